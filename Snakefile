@@ -1,0 +1,55 @@
+# Wiring only. Each rule calls one function of the surgsynth package; see docs/architecture.md.
+import re
+
+from pydantic_core import to_jsonable_python
+
+from surgsynth.evaluate.rows import row_named
+from surgsynth.report.names import TABLES
+from surgsynth.share.credits import frame_credits, model_title
+from surgsynth.workflow.fingerprint import model_digest
+from surgsynth.workflow.wiring import Wiring
+
+wiring = Wiring(workflow.overwrite_configfiles, config, workflow.is_main_process)
+study, plan = wiring.study, wiring.plan
+call, cpus, request = wiring.call, wiring.cpus, wiring.resources
+
+RESULTS = plan.results
+LOGS = f"{RESULTS}/logs"
+WORK = f"{RESULTS}/work/{{domain}}"
+MODELS = f"{RESULTS}/models/{{domain}}"
+FIGURES = f"{RESULTS}/figures/{{domain}}"
+SCENES = f"{RESULTS}/scenes/{{domain}}"
+DATASET = f"{RESULTS}/datasets/{{domain}}/{{method}}"
+DOMAINS = list(study.domains)
+
+
+wildcard_constraints:
+    domain="|".join(map(re.escape, DOMAINS)),
+    method="[a-z0-9]+",
+    shard=r"\d+",
+
+
+include: "rules/prepare.smk"
+include: "rules/simulate.smk"
+include: "rules/finetune.smk"
+include: "rules/control.smk"
+include: "rules/distill.smk"
+include: "rules/recolor.smk"
+include: "rules/translate.smk"
+include: "rules/downstream.smk"
+include: "rules/evaluate.smk"
+include: "rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        rules.report.input,
+
+
+onstart:
+    wiring.fetch_models(workflow.dag.needrun_jobs())
+
+
+onsuccess:
+    print(plan.summary())

@@ -1,0 +1,60 @@
+# The whole pipeline in minutes on two cores. A rendered phantom stands in for real frames.
+size: [128, 72]
+base: small
+
+domains:
+  phantom:
+    phantom: {videos: 12, frames_per_video: 16}
+    classes: {gallbladder: {}, tool: {}}
+
+prepare:
+  held_out_share: 0.25
+  max_frames_per_video: 16
+
+simulate:
+  scenes: 48
+
+finetune:
+  <<: &small {crop: 64, warmup_steps: 20, cosine_decay: true}
+  steps: 400
+  learning_rate: 2.0e-3
+  prompt_per_video: true
+  mirror: false
+
+control:
+  <<: *small
+  steps: 700
+  learning_rate: 3.0e-3
+  max_strength: 0.5
+
+distill:
+  <<: *small
+  steps: 200
+  batch_size: 8
+  learning_rate: 1.5e-4
+  max_strength: 0.5
+  guidance: [1, 2]
+  adversarial_weight: 0.3
+
+recolor:
+  maps: 6
+
+evaluate:
+  samples: 48
+  networks:
+    frechet: facebook/dinov2-small
+    mmd: facebook/dinov2-small
+    perceptual: facebook/dinov2-small
+
+downstream:
+  steps: 50
+  learning_rate: 1.0e-3
+  encoder: resnet18.a1_in1k
+  models: [deeplabv3plus]
+  methods: [cd1]
+  seeds: [0]
+  labelled_videos: [2]
+
+resources:
+  # Two jobs on a core each finish sooner than one after the other on both.
+  default: {cpus: 1}

@@ -1,0 +1,4 @@
+cores: all
+resources:
+  local_card: 1
+rerun-incomplete: true

@@ -1,0 +1,52 @@
+LATENTS = f"{WORK}/latents"
+TEACHER = f"{MODELS}/teacher"
+
+
+rule finetune_latents:
+    input:
+        frames=FRAMES,
+        base=BASE,
+    output:
+        out=directory(LATENTS),
+    params:
+        **call(
+            "diffusion.latents:encode_frames",
+            base_name=model_title(study.base),
+            prompt=lambda w: plan[w].prompt,
+            prompt_per_video=study.finetune.prompt_per_video,
+            mirror=study.finetune.mirror,
+        ),
+    log:
+        f"{LOGS}/finetune_latents/{{domain}}.log",
+    threads: cpus("finetune_latents")
+    resources:
+        **request("finetune_latents"),
+    conda:
+        "../envs/surgsynth.yaml"
+    script:
+        "job.py"
+
+
+rule finetune_train:
+    input:
+        base=BASE,
+        latents=LATENTS,
+    output:
+        out=directory(TEACHER),
+        curves=directory(f"{WORK}/curves/finetune"),
+    params:
+        **call("diffusion.finetune:finetune", settings=study.finetune, seed=study.seed),
+    log:
+        f"{LOGS}/finetune_train/{{domain}}.log",
+    threads: cpus("finetune_train")
+    resources:
+        **request("finetune_train"),
+    conda:
+        "../envs/surgsynth.yaml"
+    script:
+        "job.py"
+
+
+rule finetune:
+    input:
+        expand(TEACHER, domain=DOMAINS),

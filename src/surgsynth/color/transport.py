@@ -1,0 +1,57 @@
+"""The recolor stage: optimal-transport mapping estimation (Perrot et al. 2016), by POT."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from ot.da import MappingTransport
+
+from surgsynth.color.bank import ColorBank, grid_colors
+from surgsynth.config.sections import Recolor
+from surgsynth.config.sources import Source
+from surgsynth.data.catalog import Catalog, list_labelled
+from surgsynth.data.frames import evenly_spaced
+from surgsynth.data.images import read_rgb
+from surgsynth.data.lens import lens_colors
+from surgsynth.progress import in_threads, progress
+from surgsynth.runtime import Runtime
+from surgsynth.seeding import rng_for, shuffled
+
+SCENES_SAMPLED, COLORS_PER_SCENE = 200, 100
+
+
+def fit_map(source: np.ndarray, target: np.ndarray, regularization: float) -> MappingTransport:
+    """Colours run from 0 to 1."""
+    mapping = MappingTransport(mu=regularization, eta=1e-3, sigma=1, kernel="gaussian", max_iter=5)
+    with warnings.catch_warnings(action="ignore"):  # POT's line search warns at every stall.
+        return mapping.fit(Xs=source, Xt=target)
+
+
+def tabulate(mapping: MappingTransport) -> np.ndarray:
+    parts = np.array_split(grid_colors(), 16)
+    return np.concatenate([mapping.transform(Xs=part) for part in parts]).astype(np.float32)
+
+
+def fit_bank(
+    scenes: Catalog, palettes: np.ndarray, settings: Recolor, seed: int, threads: int
+) -> ColorBank:
+    def sample(number: int) -> np.ndarray:
+        image = read_rgb(Path(scenes.items[number].path))
+        return lens_colors(image, COLORS_PER_SCENE, rng_for(seed, "scene colors", number))
+
+    numbers = evenly_spaced(len(scenes.items), SCENES_SAMPLED)
+    colors = np.concatenate(list(in_threads(sample, numbers, threads))) / 255
+    cases = shuffled(range(len(palettes)), seed, "maps")[: settings.maps]
+    tables = []
+    for case in progress(cases, "colour maps"):
+        source = rng_for(seed, "map", case).choice(colors, settings.samples)
+        target = palettes[case, : settings.samples] / 255
+        tables.append(tabulate(fit_map(source, target, settings.regularization)))
+    return ColorBank(np.stack(tables), np.array(cases))
+
+
+def fit_colors(
+    scenes: Path, frames: Path, settings: Recolor, seed: int, out: Path, runtime: Runtime
+) -> None:
+    catalog, palettes = list_labelled(Source(path=scenes)), np.load(frames / "palettes.npy")
+    fit_bank(catalog, palettes, settings, seed, runtime.threads).save(out)

@@ -1,0 +1,133 @@
+"""Each stage's settings, with the full study's values as defaults."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+Strength = Annotated[float, Field(ge=0.02, le=1)]
+Guidance = Annotated[float, Field(ge=1)]
+ControlKind = Literal["edges", "depth", "flat"]
+Architecture = Literal["deeplabv3plus", "upernet", "segformer"]
+Method = Literal["simulated", "recolored", "cd1", "cd2", "cd4"]
+Budget = PositiveInt | Literal["all"]
+Side = Annotated[int, Field(ge=32, le=4096, multiple_of=8)]
+Size = tuple[Side, Side]
+
+
+class Section(BaseModel):
+    """A field with `exclude=True` changes speed or memory only, and triggers no rerun."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+
+class Prepare(Section):
+    frames_per_second: PositiveFloat = 1
+    max_frames_per_video: PositiveInt | None = None
+    held_out_share: float = Field(0.2, gt=0, lt=1)
+
+
+class Simulate(Section):
+    scenes: PositiveInt = 10_000
+
+
+class Training(Section):
+    steps: PositiveInt
+    batch_size: PositiveInt = 16
+    learning_rate: PositiveFloat
+    warmup_steps: int = Field(0, ge=0)
+    cosine_decay: bool = False
+    accumulate: PositiveInt = Field(1, exclude=True)
+
+
+class DiffusionTraining(Training):
+    crop: Side = 512
+    max_strength: Strength = 1
+    ema: float = Field(0, ge=0, lt=1)
+    gradient_checkpointing: bool = Field(False, exclude=True)
+
+
+class Finetune(DiffusionTraining):
+    steps: PositiveInt = 10_000
+    learning_rate: PositiveFloat = 1e-5
+    lora_rank: PositiveInt | None = None
+    prompt_dropout: float = Field(0.1, ge=0, lt=1)
+    prompt_per_video: bool = False
+    mirror: bool = True
+
+
+class Control(DiffusionTraining):
+    kind: Literal["edges", "flat"] = "flat"
+    steps: PositiveInt = 3000
+    learning_rate: PositiveFloat = 1e-3
+
+
+class Distill(DiffusionTraining):
+    steps: PositiveInt = 4000
+    learning_rate: PositiveFloat = 1e-6
+    lora_rank: PositiveInt | None = None
+    ema: float = Field(0.95, ge=0, lt=1)
+    guidance: tuple[Guidance, Guidance] = (4.5, 7.5)
+    adversarial_weight: NonNegativeFloat = 0
+
+
+class Recolor(Section):
+    enabled: bool = True
+    maps: PositiveInt = 32
+    samples: int = Field(400, ge=16, le=2000)
+    regularization: PositiveFloat = 1
+
+
+class Sampling(Section):
+    strength: Strength = 0.5
+    guidance: Guidance | None = None
+    control: dict[ControlKind, NonNegativeFloat] | None = None
+
+
+class Translate(Sampling):
+    batch_size: PositiveInt | None = Field(None, exclude=True)
+    shard_size: PositiveInt = 1000
+    max_scenes: dict[Method, PositiveInt] = {}
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(**{name: getattr(self, name) for name in Sampling.model_fields})
+
+
+class Networks(Section):
+    frechet: str = "inception"
+    mmd: str = "clip"
+    perceptual: str = "lpips"
+
+
+class Evaluate(Section):
+    split: Literal["val", "test"] = "val"
+    networks: Networks = Networks()
+    samples: int = Field(5000, ge=2)
+    draws: PositiveInt = 5
+    batch_size: PositiveInt | None = Field(None, exclude=True)
+
+
+class Segmenter(Training):
+    steps: PositiveInt = 5000
+    batch_size: int = Field(8, ge=2)
+    learning_rate: PositiveFloat = 3e-4
+    cosine_decay: bool = True
+    encoder: str = "resnet50.a1_in1k"
+    pretrained: bool = True
+
+
+class Downstream(Segmenter):
+    models: list[Architecture] = Field(["deeplabv3plus", "upernet", "segformer"], min_length=1)
+    methods: list[Method] | None = None
+    seeds: list[int] = Field([0, 1, 2], min_length=1)
+    labelled_videos: list[Budget] = Field(["all"], min_length=1)
+
+    @property
+    def segmenter(self) -> Segmenter:
+        return Segmenter(**{name: getattr(self, name) for name in Segmenter.model_fields})
+
+
+class Report(Section):
+    show_real_frames: bool = False

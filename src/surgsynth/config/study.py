@@ -1,0 +1,118 @@
+"""A study: all its settings, checked against each other."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from surgsynth.config import sections
+from surgsynth.config.sections import ControlKind, Method, Section, Size
+from surgsynth.config.sources import Domain
+
+Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+BUILT_IN_BASES = ("small", "tiny")
+SD15 = "stable-diffusion-v1-5/stable-diffusion-v1-5"
+SD15_CONTROLNETS: dict[ControlKind, str] = {
+    "edges": "lllyasviel/control_v11p_sd15_softedge",
+    "depth": "lllyasviel/control_v11f1p_sd15_depth",
+}
+
+
+class Cluster(Section):
+    account: str | None = None
+    cpu_partition: str = "cpu"
+    gpu_partition: str = "gpu"
+    checkpoint_minutes: PositiveFloat = 10
+
+
+class Request(Section):
+    gpus: NonNegativeInt | None = None
+    cpus: PositiveInt | None = None
+    mem_mb: PositiveInt | None = None
+    minutes: PositiveInt | None = None
+
+
+class Study(Section):
+    name: str = Field(pattern=r"^\w[^/\\{}]*$")
+    seed: int = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "float32"] = "auto"
+    size: Size = (896, 512)
+    base: str = SD15
+    controlnets: dict[ControlKind, str] | None = None
+    domains: dict[Name, Domain] = Field(min_length=1)
+    methods: list[Method] = Field(["simulated", "recolored", "cd1", "cd2", "cd4"], min_length=1)
+    prepare: sections.Prepare = sections.Prepare()
+    simulate: sections.Simulate = sections.Simulate()
+    finetune: sections.Finetune = sections.Finetune()
+    control: sections.Control = sections.Control()
+    distill: sections.Distill = sections.Distill()
+    recolor: sections.Recolor = sections.Recolor()
+    translate: sections.Translate = sections.Translate()
+    evaluate: sections.Evaluate = sections.Evaluate()
+    downstream: sections.Downstream = sections.Downstream()
+    report: sections.Report = sections.Report()
+    cluster: Cluster = Cluster()
+    resources: dict[str, Request] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthands(cls, values: dict[str, Any]) -> dict[str, Any]:
+        values = {key: value for key, value in values.items() if value is not None}
+        if "frames" in values:
+            values["domains"] = {"real": {"frames": values.pop("frames")}}
+        if isinstance(domains := values.get("domains"), dict):
+            values["domains"] = {name: one for name, one in domains.items() if one is not None}
+        return values
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Study":
+        if problems := list(self._contradictions()):
+            raise ValueError("\n  - ".join(problems))
+        return self
+
+    def _contradictions(self) -> Iterable[str]:
+        low, high = self.distill.guidance
+        if low > high:
+            yield f"distill.guidance: write the lower end first, as [{high}, {low}]"
+        elif not low <= (self.translate.guidance or low) <= high:
+            yield f"translate.guidance: keep it within distill.guidance, {low} to {high}"
+        if self.translate.strength > self.distill.max_strength:
+            yield f"translate.strength: at most distill.max_strength, {self.distill.max_strength}"
+        if self.translate.strength * 50 < max(self.step_counts.values(), default=0):
+            yield "translate.strength: too low for these methods; each step needs 0.02"
+        for kind, scale in (self.translate.control or {}).items():
+            if scale and kind not in self.control_kinds:
+                yield f"translate.control.{kind}: this base has {', '.join(self.control_kinds)}"
+        if "recolored" in self.methods and not self.recolor.enabled:
+            yield "methods: `recolored` needs recolor.enabled; remove one of them"
+        for method in set(self.downstream.methods or ()) - set(self.methods):
+            yield f"downstream.methods: add {method} to `methods` too"
+        for stage in ("finetune", "control", "distill", "downstream"):
+            settings = getattr(self, stage)
+            if settings.batch_size % settings.accumulate:
+                yield f"{stage}.accumulate: must divide batch_size, {settings.batch_size}"
+        if self.downstream.batch_size // self.downstream.accumulate < 2:
+            yield "downstream.accumulate: batch norm needs two images at a time"
+
+    @property
+    def pretrained_controlnets(self) -> dict[ControlKind, str]:
+        if self.controlnets is not None:
+            return self.controlnets
+        return {} if self.base in BUILT_IN_BASES else SD15_CONTROLNETS
+
+    @property
+    def controlnets_in_use(self) -> dict[ControlKind, str]:
+        available, scales = self.pretrained_controlnets, self.translate.control
+        if scales is None:  # Edges do best, and depth is the second choice.
+            kinds = [kind for kind in ("edges", "depth", "flat") if kind in available][:1]
+            return {kind: name for kind, name in available.items() if kind in kinds}
+        return {kind: name for kind, name in available.items() if scales.get(kind)}
+
+    @property
+    def control_kinds(self) -> list[ControlKind]:
+        return list(self.pretrained_controlnets) or [self.control.kind]
+
+    @property
+    def step_counts(self) -> dict[str, int]:
+        return {method: int(method[2:]) for method in self.methods if method.startswith("cd")}

@@ -1,0 +1,226 @@
+"""What a folder holds, from file names alone: items, their videos and their splits."""
+
+import posixpath
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from functools import cached_property
+from pathlib import Path
+
+from surgsynth.config.sources import Source
+from surgsynth.data.labels import LabelTable
+from surgsynth.data.layout import Layout, load_layout, names_video
+from surgsynth.data.walk import natural, walk
+from surgsynth.errors import BadFile, Finding
+from surgsynth.seeding import shuffled
+
+IMAGES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"}
+VIDEOS = {".mp4", ".avi", ".mov", ".mkv", ".m4v", ".mpg", ".mpeg"}
+SPLIT_FOLDERS = {"train": "train", "val": "val", "validation": "val", "test": "test"}
+STRUCTURAL_FOLDERS = {"images", "frames", "videos", *SPLIT_FOLDERS}
+COMPANIONS = ("masks", "depths", "edges")
+
+
+@dataclass(slots=True)
+class Item:
+    name: str
+    video: str
+    path: str
+    split: str | None = None
+    # Keyed by role and, for binary masks, by class.
+    companions: dict[tuple[str, str], str] | None = None
+
+    @property
+    def is_video(self) -> bool:
+        return posixpath.splitext(self.path)[1].lower() in VIDEOS
+
+    def files(self, role: str) -> dict[str, Path]:
+        found = (self.companions or {}).items()
+        return {label: Path(path) for (its_role, label), path in found if its_role == role}
+
+
+@dataclass
+class Catalog:
+    source: Source
+    layout: Layout
+    items: list[Item] = field(default_factory=list)
+    skipped: list[Finding] = field(default_factory=list)
+    errors: list[Finding] = field(default_factory=list)
+
+    @property
+    def videos(self) -> list[str]:
+        return list(dict.fromkeys(item.video for item in self.items))
+
+    @property
+    def table_file(self) -> Path | None:
+        labels = self.source.labels or self.layout.labels
+        if isinstance(labels, str):
+            beside = self.source.path / labels
+            return (
+                next(self.source.path.glob(f"*/{labels}"), beside)
+                if not beside.exists()
+                else beside
+            )
+        return labels if isinstance(labels, Path) else None
+
+    @cached_property
+    def table(self) -> LabelTable:
+        labels = self.source.labels or self.layout.labels
+        if isinstance(labels, dict):
+            return LabelTable.parse(labels, f"the labels of {self.source.path}")
+        if self.table_file is None or not self.table_file.is_file():
+            fix = "add it, or give `labels` or a `layout`"
+            raise BadFile(self.table_file or self.source.path, f"label table not found; {fix}")
+        return LabelTable.read(self.table_file)
+
+    def hold_out(self, share: float) -> None:
+        """Where nothing says how to split, keep a seeded share of the videos for validation."""
+        videos = self.videos
+        if len(videos) > 1 and all(item.split is None for item in self.items):
+            count = min(len(videos) - 1, max(1, round(share * len(videos))))
+            held = set(shuffled(videos, "held out")[:count])
+            for item in self.items:
+                item.split = "val" if item.video in held else "train"
+
+
+def is_held_out(item: Item) -> bool:
+    return item.split in ("val", "test")
+
+
+def missing_folder(source: Source, layout: Layout) -> Finding:
+    fix = f"get {layout.title} from {layout.home}" if layout.home else "check the path"
+    return Finding(str(source.path), f"no such folder; {fix}")
+
+
+def list_frames(source: Source) -> Catalog:
+    return _list(source, load_layout(source.layout or "frames"), labelled=False)
+
+
+def list_labelled(source: Source) -> Catalog:
+    return _list(source, load_layout(source.layout or "paired"), labelled=True)
+
+
+def _list(source: Source, layout: Layout, labelled: bool) -> Catalog:
+    catalog = Catalog(source, layout)
+    if not source.path.is_dir():
+        catalog.errors.append(missing_folder(source, layout))
+        return catalog
+    try:
+        companions, excluded = _sort_files(catalog, labelled)
+    except OSError as error:
+        catalog.errors.append(Finding(error.filename, f"cannot be read ({error.strerror})"))
+        return catalog
+    catalog.items = [item for item in catalog.items if item.name not in excluded]
+    catalog.items.sort(key=lambda item: (natural(item.video), natural(item.name)))
+    if not catalog.items:
+        wanted = "images with masks" if labelled else "frames or videos"
+        catalog.errors.append(
+            Finding(str(source.path), f"holds no {wanted} in the expected layout")
+        )
+    elif labelled:
+        _pair(catalog, companions, excluded)
+    _assign_splits(catalog)
+    return catalog
+
+
+Companions = dict[str, dict[tuple[str, str], str]]
+
+
+def _sort_files(catalog: Catalog, labelled: bool) -> tuple[Companions, set[str]]:
+    layout, source = catalog.layout, catalog.source
+    patterns = {role: getattr(layout, role) for role in (*COMPANIONS, "images")}
+    companions: Companions = defaultdict(dict)
+    excluded: set[str] = set()
+    media = IMAGES | ({".npy"} if labelled else VIDEOS)
+    for relative, entry in walk(source.path):
+        stem, suffix = posixpath.splitext(relative)
+        if suffix.lower() not in media:
+            if not labelled and suffix.lower() not in (".json", ".txt", ".md", ".csv"):
+                catalog.skipped.append(Finding(entry.path, "not an image or video format"))
+            continue
+        if layout.ignore and layout.ignore.fullmatch(stem):
+            continue
+        matches = ((role, p.fullmatch(stem)) for role, p in patterns.items() if p)
+        role, match = next(((role, match) for role, match in matches if match), ("", None))
+        if match is None:
+            catalog.skipped.append(Finding(entry.path, f"not in the layout of {layout.title}"))
+            continue
+        groups = match.groupdict()
+        label = groups.pop("label", None) or ""
+        name = "/".join(value.strip("/") for value in groups.values() if value)
+        if any(_is_excluded(relative, pattern) for pattern in source.exclude):
+            catalog.skipped.append(Finding(entry.path, "excluded by the study"))
+            if role in ("images", "masks"):
+                excluded.add(name)
+        elif role == "images":
+            video = groups.get("video") or _video_of(stem, suffix.lower() in VIDEOS)
+            parts = (SPLIT_FOLDERS.get(part.lower()) for part in stem.split("/")[:-1])
+            catalog.items.append(Item(name, video, entry.path, next(filter(None, parts), None)))
+        elif labelled:
+            if other := companions[name].get((role, label)):
+                catalog.errors.append(Finding(entry.path, f"has the same name as {other}"))
+            companions[name][role, label] = entry.path
+    return companions, excluded
+
+
+def _is_excluded(relative: str, pattern: str) -> bool:
+    """A pattern names a file or folder at any depth, literally or as a glob."""
+    path = f"/{relative}/"
+    inner = f"/{pattern.strip('/')}/"
+    return inner in path or fnmatch(path, f"*{inner}*")
+
+
+def _video_of(stem: str, is_video: bool) -> str:
+    """A video is a file or a folder or, among loose frames, what precedes the frame number."""
+    *folders, file = stem.split("/")
+    parts = [folder for folder in folders if folder.lower() not in STRUCTURAL_FOLDERS]
+    loose = not folders or folders[-1].lower() in STRUCTURAL_FOLDERS
+    prefix = re.fullmatch(r"(.+?)[_-](?:frame[_-]?)?\d+(?: \(\d+\))?", file) if loose else None
+    if is_video:
+        parts.append(file)
+    elif prefix and prefix[1].lower() not in ("frame", "img", "image"):
+        parts.append(prefix[1])
+    return "/".join(parts) or "."
+
+
+def _pair(catalog: Catalog, companions: Companions, excluded: set[str]) -> None:
+    paired: dict[str, Item] = {}
+    for item in catalog.items:
+        item.companions = companions.get(item.name)
+        if other := paired.get(item.name):
+            catalog.errors.append(Finding(item.path, f"has the same name as {other.path}"))
+        elif item.files("masks"):
+            paired[item.name] = item
+        elif re.sub(r" \(\d+\)$", "", item.name) in paired:
+            catalog.skipped.append(Finding(item.path, "a second copy, with no mask of its own"))
+        elif catalog.layout.every_image_has_mask:
+            catalog.errors.append(Finding(item.path, "has no mask"))
+    for name in sorted(companions.keys() - paired.keys() - excluded):
+        catalog.skipped += [Finding(path, "has no image") for path in companions[name].values()]
+    catalog.items = list(paired.values())
+    if not paired and not catalog.errors:
+        catalog.errors.append(Finding(str(catalog.source.path), "holds no image with a mask"))
+
+
+def _assign_splits(catalog: Catalog) -> None:
+    split = catalog.source.split or catalog.layout.split
+    if split is None:
+        # A video with frames in two splits' folders is held out as a whole.
+        held = {item.video: item.split for item in catalog.items if is_held_out(item)}
+        for item in catalog.items:
+            item.split = held.get(item.video, item.split)
+        return
+    videos = catalog.videos
+    split_of = dict.fromkeys(videos, "train")
+    for name, entries in (("val", split.val), ("test", split.test)):
+        for entry in entries:
+            named = [video for video in videos if names_video(entry, video)]
+            split_of.update(dict.fromkeys(named, name))
+            if catalog.source.split and videos and not named:
+                reason = (
+                    f"split.{name} names `{entry}`, but the videos are {', '.join(videos[:20])}"
+                )
+                catalog.errors.append(Finding(str(catalog.source.path), reason))
+    for item in catalog.items:
+        item.split = split_of[item.video]

@@ -1,0 +1,82 @@
+"""Reading an image together with its mask, depth and edges."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from surgsynth.data.catalog import Catalog, Item
+from surgsynth.data.images import (
+    IGNORE,
+    as_bytes,
+    opened,
+    read_plane,
+    read_rgb,
+    resize,
+    shape_of,
+    write_png,
+)
+from surgsynth.data.labels import LabelTable, plain_name, refuse_lossy
+from surgsynth.errors import BadFile
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A labelled picture, real or simulated. Depth grows with distance; both maps are 0 to 1."""
+
+    name: str
+    image: np.ndarray
+    mask: np.ndarray
+    depth: np.ndarray | None = None
+    edges: np.ndarray | None = None
+
+    def write(self, folder: Path) -> None:
+        file = f"{self.name}.png"
+        write_png(folder / "images" / file, self.image)
+        write_png(folder / "masks" / file, self.mask)
+        if self.depth is not None:
+            write_png(folder / "depths" / file, (self.depth * 65535).round().astype(np.uint16))
+        if self.edges is not None:
+            write_png(folder / "edges" / file, as_bytes(self.edges))
+
+
+def scene_name(item: Item) -> str:
+    return item.name.replace("/", "__")
+
+
+def read_scene(catalog: Catalog, item: Item) -> Scene:
+    image = read_rgb(Path(item.path))
+    mask = _read_mask(item, catalog.table, image)
+    planes = {
+        role: resize(read_plane(path), shape_of(image)).clip(0, 1)
+        for role in ("depths", "edges")
+        for path in item.files(role).values()
+    }
+    depth = planes.get("depths")
+    if depth is not None and catalog.source.inverse_depth:
+        depth = 0.05 / np.maximum(depth, 0.05)
+    return Scene(scene_name(item), image, mask, depth, planes.get("edges"))
+
+
+def _read_mask(item: Item, table: LabelTable, image: np.ndarray) -> np.ndarray:
+    files = item.files("masks")
+    if "" in files:
+        return _same_shape(table.decode(files[""]), image, files[""])
+    mask, claimed = np.zeros(image.shape[:2], np.uint8), np.zeros(image.shape[:2], bool)
+    for label, path in files.items():
+        if plain_name(label) not in table.classes:
+            raise BadFile(path, f"is a mask of `{label}`, which the label table lacks")
+        with opened(path) as binary:
+            refuse_lossy(binary, path)
+            organ = _same_shape(np.asarray(binary.convert("L")) > 0, image, path)
+        mask[organ] = table.classes[plain_name(label)]
+        mask[organ & claimed] = IGNORE
+        claimed |= organ
+    return mask
+
+
+def _same_shape(mask: np.ndarray, image: np.ndarray, path: Path) -> np.ndarray:
+    if shape_of(mask) != shape_of(image):
+        mine, its = ("{}x{}".format(*shape_of(array)) for array in (mask, image))
+        raise BadFile(path, f"is {mine}, but its image is {its}")
+    return mask

@@ -1,0 +1,63 @@
+"""How a data set arranges its files. The layouts themselves are data, in `layouts/`."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from surgsynth.config.load import read_yaml, validated
+from surgsynth.config.sections import Section
+from surgsynth.config.sources import Split
+from surgsynth.errors import BadFile
+
+FOLDER = Path(__file__).with_name("layouts")
+
+
+class Layout(Section):
+    title: str = "your own data"
+    home: str | None = None
+    licence: str = "not stated"
+    ignore: re.Pattern[str] | None = None
+    images: re.Pattern[str]
+    masks: re.Pattern[str] | None = None
+    depths: re.Pattern[str] | None = None
+    edges: re.Pattern[str] | None = None
+    every_image_has_mask: bool = True
+    labels: dict[str, Any] | str | None = None
+    split: Split | None = None
+    numbering: str | None = None
+    same_patient: dict[int, str] = {}
+
+    def patient(self, video: str) -> str:
+        """One name for an operation, whichever data set it is read from."""
+        number = video_number(video)
+        if self.numbering is None or number is None:
+            return video
+        return self.same_patient.get(number, f"{self.numbering} {number}")
+
+
+def layout_file(name: str) -> Path:
+    built_in = FOLDER / f"{name.lower()}.yaml"
+    return built_in if "/" not in name and built_in.is_file() else Path(name).expanduser()
+
+
+def load_layout(name: str) -> Layout:
+    path = layout_file(name)
+    if not path.is_file():
+        known = ", ".join(sorted(file.stem for file in FOLDER.glob("*.yaml")))
+        raise BadFile(name, f"is not a layout; use one of {known}, or a YAML file of your own")
+    return validated(Layout, read_yaml(path), str(path))
+
+
+@cache
+def video_number(video: str) -> int | None:
+    numbers = re.findall(r"\d+", video)
+    return int(numbers[-1]) if numbers else None
+
+
+def names_video(entry: str, video: str) -> bool:
+    """Whether an entry of a split list, such as `VID08`, `8` or `41-80`, means this video."""
+    if entry == video:
+        return True
+    span, number = re.fullmatch(r"(\d+)(?:-(\d+))?", entry), video_number(video)
+    return bool(span and number is not None and int(span[1]) <= number <= int(span[2] or span[1]))

@@ -1,0 +1,3 @@
+# Unlabelled frames or videos in folders of any shape.
+ignore: (?:.*/)?(?:masks|labels|depths|edges)/.*|.*_mask
+images: (?P<name>.+)

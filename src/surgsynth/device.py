@@ -1,0 +1,74 @@
+"""The device and precision that a stage computes in."""
+
+import ctypes
+import os
+import platform
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+
+from surgsynth.errors import UserError
+from surgsynth.runtime import Runtime
+
+M = TypeVar("M", bound=torch.nn.Module)
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: torch.device
+    dtype: torch.dtype
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+
+    def trainable(self, model: M) -> M:
+        """Weights stay in float32; `autocast` lowers the arithmetic."""
+        placed: Any = model
+        return placed.to(self.device, memory_format=torch.channels_last)
+
+    def frozen(self, model: M) -> M:
+        return self.trainable(model).to(self.dtype).eval().requires_grad_(False)
+
+    def send(self, tensor: torch.Tensor) -> torch.Tensor:
+        if self.device.type == "cuda":
+            tensor = tensor.pin_memory()
+        return tensor.to(self.device, non_blocking=True)
+
+    def pixels(self, images: np.ndarray | torch.Tensor) -> torch.Tensor:
+        """Bytes shaped (n, h, w, 3) as channels-last floats in [0, 1] on the device."""
+        tensor = torch.as_tensor(images)
+        on_device = self.send(tensor) if tensor.device.type == "cpu" else tensor
+        return on_device.permute(0, 3, 1, 2).float() / 255
+
+
+def choose_compute(runtime: Runtime) -> Compute:
+    torch.set_num_threads(runtime.threads)
+    given_gpu = bool(os.environ.get("SLURM_JOB_GPUS") or os.environ.get("SLURM_STEP_GPUS"))
+    if runtime.device != "cpu" and torch.cuda.is_available():
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
+        has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+    elif runtime.device == "cuda" or (runtime.device == "auto" and given_gpu):
+        raise UserError(
+            "This job should run on a GPU, but torch finds no CUDA device. Check the node's "
+            "driver and your torch build, or set `device: cpu` to run on the CPU on purpose."
+        )
+    else:
+        device = torch.device("cpu")
+        # Without these instructions bfloat16 is emulated, far slower than float32.
+        has_bfloat16 = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        _reuse_freed_memory()
+    lowered = has_bfloat16 and runtime.precision == "auto"
+    return Compute(device, torch.bfloat16 if lowered else torch.float32)
+
+
+def _reuse_freed_memory() -> None:
+    # glibc hands each large activation back to the kernel, which then zeroes it for the next.
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

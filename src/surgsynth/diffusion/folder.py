@@ -1,0 +1,50 @@
+"""Trained models on disk: a diffusers pipeline, and a few files of our own beside it."""
+
+from pathlib import Path
+
+from surgsynth.config.load import validated
+from surgsynth.config.sections import ControlKind, Section, Size
+from surgsynth.errors import BadFile
+from surgsynth.files import read_json, write_json
+
+FORMAT = 1
+INFO, PROMPTS, PALETTES, CONTROLNET = "surgsynth.json", "prompts.npy", "palettes.npy", "controlnet"
+
+
+class ModelInfo(Section):
+    format: int = FORMAT
+    base: str
+    size: Size
+    # One prompt, or one for each training video. `prompts.npy` embeds "" and then these.
+    prompts: list[str]
+    guidance: tuple[float, float] | None = None
+    max_strength: float = 1
+    trained_control: ControlKind | None = None
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / INFO, self.model_dump())
+
+    @classmethod
+    def read(cls, folder: Path) -> "ModelInfo":
+        if not (folder / INFO).is_file():
+            raise BadFile(folder, "is not a trained model; use results/<study>/models/*/student")
+        info = read_json(folder / INFO)
+        if info["format"] > FORMAT:
+            raise BadFile(folder, "was saved by a newer surgsynth; upgrade to read it")
+        return validated(cls, info, str(folder / INFO))
+
+
+def write_pipeline_index(folder: Path, pipeline: str, scheduler: str) -> None:
+    index = {
+        "_class_name": pipeline,
+        "unet": ["diffusers", "UNet2DConditionModel"],
+        "vae": ["diffusers", "AutoencoderKL"],
+        "scheduler": ["diffusers", scheduler],
+        "text_encoder": ["transformers", "CLIPTextModel"],
+        "tokenizer": ["transformers", "CLIPTokenizer"],
+        # The safety checker blacks out surgical images.
+        "safety_checker": [None, None],
+        "feature_extractor": [None, None],
+        "requires_safety_checker": False,
+    }
+    write_json(folder / "model_index.json", index)

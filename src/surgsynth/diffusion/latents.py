@@ -1,0 +1,75 @@
+"""Training frames as latents and prompt embeddings, computed once for every training stage."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from surgsynth.data.arrays import RowFile
+from surgsynth.data.images import shape_of
+from surgsynth.data.store import FrameStore
+from surgsynth.device import Compute, choose_compute
+from surgsynth.diffusion.autoencoder import LATENT_SCALE, Autoencoder, inference_batch
+from surgsynth.diffusion.base import embed_prompts
+from surgsynth.diffusion.folder import PALETTES, PROMPTS, ModelInfo
+from surgsynth.progress import in_threads, progress
+from surgsynth.runtime import Runtime
+
+
+def encode_frames(
+    frames: Path,
+    base: Path,
+    base_name: str,
+    prompt: str,
+    prompt_per_video: bool,
+    mirror: bool,
+    out: Path,
+    runtime: Runtime,
+) -> None:
+    store, compute = FrameStore(frames / "train"), choose_compute(runtime)
+    shape = shape_of(store.image(0))
+    autoencoder, rows = Autoencoder.load(base, compute), RowFile(out / "latents.bin")
+    size = inference_batch(compute, shape)
+
+    def read(start: int) -> np.ndarray:
+        return np.stack([store.image(n) for n in range(start, min(start + size, len(store)))])
+
+    starts = range(0, len(store), size)
+    for images in progress(in_threads(read, starts, runtime.threads), "encode", len(starts)):
+        # The latent of a mirror image is not the mirrored latent.
+        views = [images, images[:, :, ::-1].copy()] if mirror else [images]
+        rows.append(torch.stack([autoencoder.encode(v) for v in views], 1).half().cpu().numpy())
+    cases = store.cases if prompt_per_video else np.zeros_like(store.cases)
+    # The number leads, so that a short context keeps it and a causal encoder spreads it.
+    prompts = [f"{case} {prompt}" for case in np.unique(cases)] if prompt_per_video else [prompt]
+    np.save(out / "cases.npy", cases)
+    np.save(out / PROMPTS, embed_prompts(base, ["", *prompts]).numpy())
+    shutil.copyfile(frames / PALETTES, out / PALETTES)
+    ModelInfo(base=base_name, size=shape, prompts=prompts).write(out)
+
+
+class LatentSet:
+    def __init__(self, folder: Path, crop: int, compute: Compute, controls: Path | None) -> None:
+        self.rows, self.cases = RowFile(folder / "latents.bin"), np.load(folder / "cases.npy")
+        self.controls = RowFile(controls / "controls.bin") if controls else None
+        self.prompts = torch.from_numpy(np.load(folder / PROMPTS)).to(compute.device)
+        self.side = crop // LATENT_SCALE
+        # A long video gets more examples than a short one, but not in proportion.
+        weights = np.bincount(self.cases)[self.cases] ** -0.5
+        self.cumulative = np.cumsum(weights / weights.sum())[:-1]
+
+    def example(self, rng: np.random.Generator) -> dict[str, object]:
+        number = int(np.searchsorted(self.cumulative, rng.random()))
+        views = self.rows[number]
+        view = rng.integers(len(views))
+        height, width = (min(self.side, side) for side in views.shape[2:])
+        top, left = rng.integers([views.shape[2] - height + 1, views.shape[3] - width + 1])
+        latent = views[view, :, top : top + height, left : left + width].astype(np.float32)
+        noise = rng.standard_normal(latent.shape, np.float32)
+        example = {"latent": latent, "noise": noise, "prompt": int(self.cases[number]) + 1}
+        if self.controls:
+            control = self.controls[number][:, :: -1 if view else 1]
+            y, x, rows, columns = (LATENT_SCALE * n for n in (top, left, height, width))
+            example["control"] = control[y : y + rows, x : x + columns].copy()
+        return example

@@ -1,0 +1,94 @@
+"""One domain's measurements, gathered in long form."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from surgsynth.errors import UserError
+from surgsynth.evaluate.overlap import class_scores, mean_of_named, paired_gain, pixel_accuracy
+from surgsynth.evaluate.rows import REAL_ROWS, Run, row_named
+from surgsynth.files import read_json
+
+COLUMNS = ["domain", "table", "method", "model", "metric", "seed", "value"]
+SECONDS, GAIN, LOW, HIGH = "s/image", "Dice gain", "Dice gain, low", "Dice gain, high"
+Measurement = tuple[str, str, str, str, int | None, float]
+
+
+def gather_results(
+    domain: str,
+    quality: Path,
+    records: list[Path],
+    classes: list[str],
+    runs: list[Run],
+    split: str,
+    out: Path,
+    consistency: list[Path] | None = None,
+    segmenters: list[Path] | None = None,
+) -> None:
+    datasets = [read_json(record) for record in records]
+    rows = list(_quality(pd.read_csv(quality)))
+    rows += [("quality", d["method"], "", SECONDS, None, d["seconds_per_image"]) for d in datasets]
+    if consistency and segmenters:
+        rows += _consistency(datasets, consistency, runs[0].model)
+        rows += _downstream(dict(zip(runs, segmenters, strict=True)), classes, split)
+    table = pd.DataFrame([(domain, *row) for row in rows], columns=COLUMNS)
+    table.astype({"seed": "Int64"}).to_csv(out, index=False)
+
+
+def _quality(scores: pd.DataFrame) -> Iterator[Measurement]:
+    for method, rows in scores.groupby("method", sort=False):
+        for metric, seed, value in rows[["metric", "seed", "value"]].to_numpy():
+            yield "quality", str(method), "", metric, seed, value
+        yield "quality", str(method), "", "Images", None, rows["images"].iloc[0]
+        yield "quality", str(method), "", "Reference frames", None, rows["reference"].iloc[0]
+
+
+def _consistency(datasets: list[dict], files: list[Path], model: str) -> Iterator[Measurement]:
+    for dataset, file in zip(datasets, files, strict=True):
+        confusion = np.load(file)["confusion"].sum(0)
+        values = {name: float(mean_of_named(v)) for name, v in class_scores(confusion).items()}
+        values |= {
+            "Pixel accuracy": pixel_accuracy(confusion),
+            SECONDS: dataset["seconds_per_image"],
+        }
+        for metric, value in values.items():
+            yield "consistency", dataset["method"], model, metric, None, value
+
+
+def _downstream(folders: dict[Run, Path], classes: list[str], split: str) -> Iterator[Measurement]:
+    by_video: dict[tuple[str, str, str], list[np.ndarray]] = defaultdict(list)
+    for run, folder in folders.items():
+        if not (file := folder / f"{split}.npz").exists():
+            raise UserError(f"The labelled set has no {split} video. Give it a `split`.")
+        scores = dict(np.load(file))
+        cases, confusion = scores["cases"], scores["confusion"]
+        videos = [confusion[cases == case].sum(0) for case in np.unique(cases)]
+        by_video[run.model, run.budget, run.row].append(np.stack(videos))
+        for metric, value in _run_scores(scores, classes).items():
+            yield "downstream", f"{run.row}@{run.budget}", run.model, metric, run.seed, value
+    stacked = {key: np.stack(seeds) for key, seeds in by_video.items()}
+    for (model, budget, row), matrices in stacked.items():
+        if row not in REAL_ROWS and row_named(row).uses_real:
+            rivals = [
+                stacked[key] for name in REAL_ROWS if (key := (model, budget, name)) in stacked
+            ]
+            best = max(rivals, key=lambda m: mean_of_named(class_scores(m.sum(1))["Dice"]).mean())
+            for metric, value in zip((GAIN, LOW, HIGH), paired_gain(matrices, best), strict=True):
+                yield "downstream", f"{row}@{budget}", model, metric, None, value
+
+
+def _run_scores(scores: dict[str, np.ndarray], classes: list[str]) -> dict[str, float]:
+    distances = scores["hausdorff"]
+    # Dropping the misses would reward predicting nothing, so each costs the image's diagonal.
+    charged = np.ma.masked_invalid(np.where(np.isinf(distances), scores["diagonal"], distances))
+    per_class = class_scores(scores["confusion"].sum(0))
+    per_class["Hausdorff"] = charged.mean(0).filled(np.nan)
+    per_class["Misses"] = np.isinf(distances).sum(0)
+    values = {metric: float(mean_of_named(each)) for metric, each in per_class.items()}
+    values |= {"Misses": per_class["Misses"][1:].sum(), "Videos": len(set(scores["cases"]))}
+    for metric, each in per_class.items():
+        values |= {f"{metric}: {name}": each[index] for index, name in enumerate(classes, 1)}
+    return values

@@ -1,0 +1,51 @@
+"""Progress bars, and thread pools that hold only a few results at a time."""
+
+import logging
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from tqdm import tqdm
+
+T = TypeVar("T")
+R = TypeVar("R")
+log = logging.getLogger("surgsynth")
+
+
+def start_logging(file: Path | None = None) -> None:
+    """Messages go to the terminal. The file also gets details and libraries' warnings."""
+    terminal = logging.StreamHandler()
+    terminal.setLevel(logging.INFO)
+    log.handlers, log.propagate = [terminal], False
+    log.setLevel(logging.DEBUG)
+    logging.captureWarnings(True)
+    if file:
+        # Appending keeps the reason for a failure when the job is retried.
+        handler = logging.FileHandler(file, encoding="utf-8", errors="replace")
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        log.addHandler(handler)
+        logging.getLogger("py.warnings").addHandler(handler)
+
+
+def progress(items: Iterable[T], title: str, total: int | None = None) -> Iterator[T]:
+    interval = 0.2 if sys.stderr.isatty() else 60
+    with tqdm(items, desc=title, total=total, mininterval=interval, maxinterval=60) as bar:
+        yield from bar
+        log.debug("%s", bar)
+
+
+def in_threads(
+    function: Callable[[T], R], items: Iterable[T], threads: int, ahead: int = 0
+) -> Iterator[R]:
+    """An ordered `map` that works a bounded number of items ahead of its reader."""
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[R]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > (ahead or 2 * threads):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

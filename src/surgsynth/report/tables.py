@@ -1,0 +1,129 @@
+"""The paper's tables, built from the measurements in long form."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from surgsynth.evaluate.results import GAIN, HIGH, LOW, SECONDS
+from surgsynth.evaluate.rows import row_named
+from surgsynth.report.formats import Cell, Column, Table
+
+MODELS = {"deeplabv3plus": "DeepLabV3+", "upernet": "UPerNet", "segformer": "SegFormer"}
+COUNTS = ("Images", "Reference frames")
+OVERLAP = [Column("Dice", 1), Column("IoU", 1), Column("Hausdorff", -1, 1), Column("Misses", -1, 1)]
+
+
+def read_metrics(*files: Path) -> pd.DataFrame:
+    options: dict = {"keep_default_na": False, "na_values": {"seed": [""], "value": [""]}}
+    types = {"domain": str, "model": str, "seed": "Int64"}
+    return pd.concat(
+        [pd.read_csv(file, dtype=types, **options) for file in files], ignore_index=True
+    )
+
+
+def downstream_rows(metrics: pd.DataFrame) -> pd.DataFrame:
+    """With `method`, such as `cd1_then_real@3`, split into its row and its label budget."""
+    rows = metrics[metrics["table"] == "downstream"]
+    parts = [method.split("@") for method in rows["method"]]
+    return rows.assign(row=[row for row, _ in parts], budget=[budget for _, budget in parts])
+
+
+def build_tables(metrics: pd.DataFrame) -> list[Table]:
+    downstream = downstream_rows(metrics)
+    return [
+        _quality(metrics[metrics["table"] == "quality"]),
+        _consistency(metrics[metrics["table"] == "consistency"]),
+        _downstream(downstream),
+        _per_class(downstream),
+    ]
+
+
+def write_tables(results: list[Path], out: Path) -> None:
+    metrics = read_metrics(*results)
+    out.mkdir()
+    metrics.to_csv(out / "metrics.csv", index=False)
+    for table in build_tables(metrics):
+        table.write(out)
+
+
+def _fill(
+    table: Table, rows: pd.DataFrame, rivals: list[str], label: Callable[..., Sequence[str]]
+) -> Table:
+    """One line for each method. Lines that agree in the `rivals` columns compete for bold."""
+    for key, group in rows.groupby(rivals, sort=False):
+        competing = []
+        for method, own in group.groupby("method", sort=False):
+            cells = [_cell(own, column.name) for column in table.columns]
+            table.rows.append((list(label(*key, method)), cells))
+            if method != "real":
+                competing.append(cells)
+        table.mark_best(competing)
+    return table
+
+
+def _cell(rows: pd.DataFrame, metric: str) -> Cell:
+    values, low, high = (rows.loc[rows["metric"] == name, "value"] for name in (metric, LOW, HIGH))
+    interval = (low.mean(), high.mean()) if metric == GAIN and len(values) else None
+    return Cell(values.mean(), values.std(), interval)
+
+
+def _quality(rows: pd.DataFrame) -> Table:
+    columns = []
+    for name in rows["metric"].unique():
+        if name not in (*COUNTS, SECONDS):
+            higher = any(word in name.lower() for word in ("density", "coverage", "diversity"))
+            columns.append(
+                Column(name, 1 if higher else -1, 1 if name.startswith(("FD", "CFID")) else 3)
+            )
+    caption = (
+        "Each set against held-out real frames, on equal numbers of images, inside the lens. "
+        "Mean ± standard deviation over random draws of the images. The real row is frames of "
+        "other patients than the reference: it shows what a perfect method would score."
+    )
+    columns += [Column(name, digits=0) for name in COUNTS]
+    return _fill(
+        Table("quality", caption, ["Domain", "Method"], columns), rows, ["domain"], lambda *k: k
+    )
+
+
+def _consistency(rows: pd.DataFrame) -> Table:
+    columns = [
+        Column("Pixel accuracy", 1),
+        Column("IoU", 1),
+        Column("Dice", 1),
+        Column(SECONDS, -1),
+    ]
+    caption = (
+        "A segmenter trained on real frames reads each method's images, and is scored against the "
+        "scenes' masks. IoU and Dice are means over the named classes. Time is from files to "
+        "files, without loading the model."
+    )
+    table = Table("consistency", caption, ["Domain", "Method"], columns)
+    return _fill(table, rows, ["domain"], lambda *key: key)
+
+
+def _training_labels(domain: str, model: str, budget: str, *rest: str) -> list[str]:
+    *class_name, method = rest
+    return [domain, MODELS[model], budget, *class_name, row_named(method.partition("@")[0]).title]
+
+
+def _downstream(rows: pd.DataFrame) -> Table:
+    caption = (
+        "Segmenters scored on held-out videos: means over the named classes, ± standard deviation "
+        "over seeds. Hausdorff distance is in pixels at the working size; a miss is a class that "
+        "only one of prediction and truth shows in a frame, and costs the frame's diagonal. The "
+        "gain is over the best real-only row, with a 95% paired interval over videos and seeds."
+    )
+    labels = ["Domain", "Model", "Labelled videos", "Training"]
+    table = Table("downstream", caption, labels, [*OVERLAP, Column(GAIN)])
+    return _fill(table, rows, ["domain", "model", "budget"], _training_labels)
+
+
+def _per_class(rows: pd.DataFrame) -> Table:
+    rows = rows[[": " in metric for metric in rows["metric"]]] if len(rows) else rows
+    parts = [metric.split(": ", 1) for metric in rows["metric"]]
+    rows = rows.assign(metric=[metric for metric, _ in parts], name=[name for _, name in parts])
+    labels = ["Domain", "Model", "Labelled videos", "Class", "Training"]
+    table = Table("downstream_classes", "The downstream scores of each class.", labels, OVERLAP)
+    return _fill(table, rows, ["domain", "model", "budget", "name"], _training_labels)

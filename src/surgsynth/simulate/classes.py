@@ -1,0 +1,15 @@
+"""The simulator's classes. `background` is the dark area outside the lens."""
+
+NAMES = (
+    "background",
+    "abdominal_wall",
+    "liver",
+    "gallbladder",
+    "ligament",
+    "fat",
+    "tool",
+    "cystic_duct",
+    "connective_tissue",
+    "gastrointestinal_tract",
+)
+CLASSES = {name: index for index, name in enumerate(NAMES)}

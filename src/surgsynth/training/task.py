@@ -1,0 +1,36 @@
+"""What the training loop needs to know of a job."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+Batch = dict[str, torch.Tensor]
+
+
+@dataclass
+class Objective:
+    """A network and the loss that trains it. An adversarial task has two, stepped in turn."""
+
+    name: str
+    module: nn.Module
+    loss: Callable[[Batch], torch.Tensor]
+    learning_rate: float
+    betas: tuple[float, float] = (0.9, 0.999)
+    # A copy of the module that follows it as a moving average.
+    average: nn.Module | None = None
+    decay: float = 0
+
+    @property
+    def result(self) -> nn.Module:
+        return self.module if self.average is None else self.average
+
+
+@dataclass
+class Task:
+    objectives: list[Objective]
+    # Draws one example, taking all its randomness from the generator that it is given.
+    example: Callable[[np.random.Generator], Mapping[str, object]]
+    preview: Callable[[], np.ndarray] | None = None

@@ -1,0 +1,73 @@
+"""`surgsynth translate`: a trained model on any folder of scenes, outside the workflow."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from surgsynth.config.sources import Source
+from surgsynth.config.study import Study
+from surgsynth.data.catalog import list_labelled
+from surgsynth.data.check import survey_labelled
+from surgsynth.diffusion.folder import PALETTES, ModelInfo
+from surgsynth.errors import refuse
+from surgsynth.files import atomic, require_new_folder
+from surgsynth.progress import log
+from surgsynth.runtime import Runtime
+from surgsynth.share.card import write_card
+from surgsynth.share.credits import model_credit, source_credit
+from surgsynth.share.privacy import PrivacyAudit
+from surgsynth.translate.dataset import RECORD, assemble
+from surgsynth.translate.runner import run_translator
+
+
+def translate_folder(
+    model: Path, scenes: Source, out: Path, step_counts: list[int], study: Study
+) -> None:
+    """One step count fills `out`. Several fill `out/cd1`, `out/cd2` and so on."""
+    require_new_folder(out)
+    runtime = Runtime(study.device, study.precision, batch_size=study.translate.batch_size)
+    sampling, recolor, seed = study.translate.sampling, study.recolor, study.seed
+    info, catalog = ModelInfo.read(model), list_labelled(scenes)
+    refuse("The scenes cannot be used", survey_labelled(catalog, runtime.threads, True).errors)
+    # Imported after the checks, so that a mistake is named without a wait.
+    from surgsynth.color.transport import fit_bank
+    from surgsynth.translate.consistency import ConsistencyTranslator, checked_guidance
+
+    checked_guidance(info, sampling, step_counts)
+    bank = None
+    if recolor.enabled:
+        bank = fit_bank(catalog, np.load(model / PALETTES), recolor, seed, runtime.threads)
+    controlnets = study.pretrained_controlnets
+    translator = ConsistencyTranslator(
+        model, controlnets, sampling, step_counts, bank, seed, runtime
+    )
+    audit = _audit_for(model)
+    recipe = {"seed": seed, "recolor": recolor.model_dump(), "translate": sampling.model_dump()}
+    credits = [
+        f"Scenes: {source_credit(scenes, 'paired')}",
+        f"Model: {model_credit(info.base)}",
+        "Frames: those that the model was trained on; see the card of its study's data sets",
+    ]
+    with ExitStack() as stack:
+        whole = stack.enter_context(atomic(out))
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".shards", dir=out.parent)))
+        shards = [scratch / f"cd{steps}" for steps in step_counts]
+        run_translator(translator, catalog, catalog.items, shards, runtime.threads)
+        for shard in shards:
+            folder = whole / shard.name if len(shards) > 1 else whole
+            assemble(
+                [shard], catalog.table.classes, audit, shard.name, recipe, folder, runtime.threads
+            )
+            write_card(folder / RECORD, credits, folder / "README.md")
+
+
+def _audit_for(model: Path) -> PrivacyAudit | None:
+    """A model that still lies in its study's results has its training frames near."""
+    domain = model.resolve().parent
+    frames = domain.parent.parent / "work" / domain.name / "frames"
+    if frames.is_dir():
+        return PrivacyAudit(frames)
+    log.warning("The model's training frames are not at hand, so there is no privacy audit.")
+    return None

@@ -1,0 +1,82 @@
+"""Shards become a data set: audited, listed in a manifest, and free of real frames' names."""
+
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from surgsynth.data.images import opened, pngs_in
+from surgsynth.errors import UserError
+from surgsynth.files import read_json, write_json
+from surgsynth.progress import log, progress
+from surgsynth.runtime import Runtime
+from surgsynth.share.privacy import PrivacyAudit
+from surgsynth.translate.runner import SUMMARY
+
+FORMAT = 1
+RECORD = "dataset.json"
+
+
+def collect_shards(
+    shards: list[Path],
+    scenes: Path,
+    frames: Path,
+    method: str,
+    recipe: dict[str, Any],
+    out: Path,
+    runtime: Runtime,
+) -> None:
+    classes = read_json(scenes / "classes.json")
+    assemble(shards, classes, PrivacyAudit(frames), method, recipe, out, runtime.threads)
+
+
+def assemble(
+    shards: list[Path],
+    classes: dict[str, int],
+    audit: PrivacyAudit | None,
+    method: str,
+    recipe: dict[str, Any],
+    out: Path,
+    threads: int,
+) -> None:
+    files = [file for shard in shards for file in pngs_in(shard / "images")]
+    similarities = audit.similarities(files, threads) if audit else [None] * len(files)
+    rows, copies = [], []
+    for part in ("images", "masks"):
+        (out / part).mkdir(parents=True)
+    for file, similarity in progress(zip(files, similarities, strict=True), "collect", len(files)):
+        if audit and similarity > audit.threshold:
+            copies.append(file.stem)
+            continue
+        for part in ("images", "masks"):
+            shutil.copyfile(file.parents[1] / part / file.name, out / part / file.name)
+        with opened(file) as image:
+            paths = f"images/{file.name}", f"masks/{file.name}"
+            rows.append((file.stem, *paths, *image.size, method, similarity))
+    if copies:
+        log.warning("Left out as near copies of training frames: %s", ", ".join(copies))
+    if not rows:
+        raise UserError("No image is left: each was blank, or a near copy of a training frame.")
+    columns = ["scene", "image", "mask", "width", "height", "method", "nearest_real_similarity"]
+    pd.DataFrame(rows, columns=columns).round(3).to_csv(out / "manifest.csv", index=False)
+    write_json(out / "classes.json", classes)
+    summaries = pd.DataFrame(read_json(shard / SUMMARY) for shard in shards)
+    privacy = audit and {
+        "near_copies": len(copies),
+        "threshold": audit.threshold,
+        "held_out_similarity": audit.chance,
+        "highest_similarity": max(similarities),
+    }
+    record = {
+        "format": FORMAT,
+        "surgsynth": version("surgsynth"),
+        "method": method,
+        "images": len(rows),
+        "blank": sum(map(len, summaries["blank"])),
+        "seconds_per_image": summaries["seconds"].sum() / summaries["scenes"].sum(),
+        "privacy": privacy,
+        "recipe": recipe,
+    }
+    write_json(out / RECORD, record)

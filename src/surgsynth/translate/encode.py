@@ -1,0 +1,65 @@
+"""Scenes as latents, computed once for every step count, strength and guidance."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from surgsynth.color.bank import ColorBank
+from surgsynth.data.images import Shape, resize, shape_of
+from surgsynth.data.labelled import Scene
+from surgsynth.device import choose_compute
+from surgsynth.diffusion.autoencoder import LATENT_SCALE, Autoencoder, inference_batch
+from surgsynth.files import write_json
+from surgsynth.progress import progress
+from surgsynth.runtime import Runtime
+from surgsynth.translate.plain import PlainTranslator
+from surgsynth.translate.runner import SUMMARY, Prepared, batches_of, shard_of
+
+
+def working_shape(scene: Shape, trained: Shape) -> Shape:
+    """The scene's proportions at the scale that the model learnt.
+
+    The whole picture is stretched there and back, never cropped, so it stays aligned.
+    """
+    scale = min(trained) / min(scene)
+    width, height = (LATENT_SCALE * round(side * scale / LATENT_SCALE) for side in scene)
+    return width, height
+
+
+@dataclass
+class ModelView:
+    """A scene as a diffusion model is given it: recoloured, and at the working size."""
+
+    colors: PlainTranslator
+    trained: Shape
+
+    def __call__(self, scene: Scene) -> Prepared:
+        image = self.colors.prepare(scene).image
+        return Prepared(scene, resize(image, working_shape(shape_of(image), self.trained)))
+
+
+def encode_shard(
+    scenes: Path,
+    base: Path,
+    span: tuple[int, int],
+    shape: Shape,
+    seed: int,
+    out: Path,
+    runtime: Runtime,
+    colors: Path | None = None,
+) -> None:
+    compute = choose_compute(runtime)
+    autoencoder = Autoencoder.load(base, compute)
+    view = ModelView(PlainTranslator(ColorBank.load(colors) if colors else None, seed), shape)
+    size = runtime.batch_size or inference_batch(compute, shape)
+    catalog, items = shard_of(scenes, span)
+    out.mkdir(parents=True)
+    started = time.perf_counter()
+    batches = batches_of(catalog, items, view, size, runtime.threads)
+    for batch in progress(batches, "encode scenes", -(-len(items) // size)):
+        latents = autoencoder.encode(np.stack([one.image for one in batch])).cpu().numpy()
+        for one, latent in zip(batch, latents, strict=True):
+            np.save(out / f"{one.scene.name}.npy", latent)
+    write_json(out / SUMMARY, {"seconds_each": (time.perf_counter() - started) / len(items)})

@@ -1,0 +1,150 @@
+"""Runs one stage function for Snakemake: with a log, whole outputs or none, and checkpoints."""
+
+import importlib
+import inspect
+import logging
+import os
+import pickle
+import platform
+import resource
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from surgsynth.errors import UserError
+from surgsynth.files import atomic, remove, write_json
+from surgsynth.progress import log, start_logging
+from surgsynth.runtime import available_cores
+from surgsynth.workflow.fingerprint import digest, file_stamp
+from surgsynth.workflow.resources import SEVERAL_GPUS
+
+# Inputs that must exist first, but that the function is not given.
+ORDER_ONLY = ("after", "rendered")
+
+
+def run_job(snakemake: Any) -> None:
+    started, log_file = time.time(), Path(snakemake.log[0])
+    start_logging(log_file)
+    stage, arguments, runtime = pickle.loads(snakemake.params.call[1])
+    module, _, name = stage.partition(":")
+    function = getattr(importlib.import_module(f"surgsynth.{module}"), name)
+    inputs = {key: files for key, files in snakemake.input.items() if key not in ORDER_ONLY}
+    arguments |= {key: _as_paths(files) for key, files in inputs.items() if files}
+    checkpoints = _checkpoint_folder(log_file)
+    if "runtime" in inspect.signature(function).parameters:
+        threads = min(snakemake.threads, available_cores())
+        key = _checkpoint_key(snakemake)
+        arguments["runtime"] = replace(runtime, threads=threads, checkpoints=checkpoints / key)
+    processes = snakemake.resources.get("gpu", 1) if snakemake.rule in SEVERAL_GPUS else 1
+    try:
+        with ExitStack() as stack:
+            arguments |= _staged_outputs(snakemake.output, stack)
+            run_in_processes(function, arguments, processes)
+    except (UserError, OSError) as error:
+        log.debug("Failed.", exc_info=not isinstance(error, UserError))
+        log.error("%s", error)
+        raise SystemExit(1) from None
+    except Exception:
+        log.exception("Failed.")
+        raise SystemExit(1) from None
+    remove(checkpoints)
+    _record(log_file.with_suffix(".json"), snakemake.rule, started, snakemake.threads)
+
+
+def _as_paths(files: str | list[str]) -> Path | list[Path]:
+    return Path(files) if isinstance(files, str) else [Path(file) for file in files]
+
+
+def _checkpoint_folder(log_file: Path) -> Path:
+    """results/<study>/checkpoints/<job>: Snakemake would delete a declared output on failure."""
+    results, study, _, *job = log_file.with_suffix("").parts
+    return Path(results, study, "checkpoints", *job)
+
+
+def _checkpoint_key(snakemake: Any) -> str:
+    """Other settings, code or inputs lead to another folder, so they never resume this state."""
+    inputs = map(Path, snakemake.input)
+    stamps = [
+        file_stamp(path / ".snakemake_timestamp" if path.is_dir() else path) for path in inputs
+    ]
+    return digest([snakemake.params.tracked, stamps])
+
+
+def _staged_outputs(outputs: Any, stack: ExitStack) -> dict[str, Path]:
+    """Named outputs are the function's arguments. Unnamed ones are what it writes into `out`."""
+    if named := dict(outputs.items()):
+        return {key: stack.enter_context(atomic(Path(path))) for key, path in named.items()}
+    staging = Path(outputs[0]).with_name(".partial")
+    remove(staging)
+    stack.callback(remove, staging)
+
+    def move_in(failure: type[BaseException] | None, *_: object) -> None:
+        for path in map(Path, () if failure else outputs):
+            (staging / path.name).replace(path)
+
+    stack.push(move_in)
+    return {"out": staging}
+
+
+def run_in_processes(function: Callable[..., None], arguments: dict[str, Any], count: int) -> None:
+    if count <= 1:
+        function(**arguments)
+        return
+    import torch.multiprocessing as multiprocessing
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    runtime = arguments["runtime"]
+    shared = arguments | {"runtime": replace(runtime, threads=max(1, runtime.threads // count))}
+    call = (function, shared, count, port)
+    # Forking is safe, because this process has only imported torch.
+    workers = multiprocessing.start_processes(_worker, call, count, join=False, start_method="fork")
+    signal.signal(signal.SIGTERM, lambda *_: [worker.terminate() for worker in workers.processes])
+    try:
+        while not workers.join():
+            pass
+    except multiprocessing.ProcessExitedException as error:
+        raise UserError(f"Training stopped: {error}") from None
+
+
+def _worker(
+    rank: int,
+    function: Callable[..., None],
+    arguments: dict[str, Any],
+    count: int,
+    port: int,
+) -> None:
+    place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
+    place_and_address = place | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+    os.environ.update({key: str(value) for key, value in place_and_address.items()})
+    if rank:
+        log.setLevel(logging.ERROR)
+    try:
+        function(**arguments)
+    except UserError as error:
+        log.error("%s", error)
+        raise SystemExit(1) from None
+
+
+def _record(file: Path, rule: str, started: float, threads: int) -> None:
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        hardware = torch.cuda.get_device_name()
+    else:
+        hardware = f"{min(threads, available_cores())} x {_processor()}"
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    facts = {"rule": rule, "started": started, "seconds": time.time() - started}
+    with atomic(file) as partial:
+        write_json(partial, facts | {"peak_memory_mb": peak, "hardware": hardware})
+
+
+def _processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())

@@ -1,0 +1,227 @@
+"""A study as the rules see it: its paths, shards and runs."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from surgsynth.config.sections import Size
+from surgsynth.config.sources import Source
+from surgsynth.config.study import Study
+from surgsynth.data.catalog import Catalog, list_labelled
+from surgsynth.data.splits import Division, divide_frames, split_labelled
+from surgsynth.evaluate.classes import Members, members
+from surgsynth.evaluate.rows import REAL_ROWS, Run, row_named
+from surgsynth.report.names import CAPTIONS
+from surgsynth.share.credits import frame_credits, model_credit, source_credit
+from surgsynth.workflow.fingerprint import digest, items_digest
+
+
+class DomainPlan:
+    def __init__(self, study: Study, name: str, results: str) -> None:
+        self.study, self.name, self.settings = study, name, study.domains[name]
+        self.shape: Size = self.settings.size or study.size
+        self.prompt = self.settings.prompt or f"an image of {name}"
+        self.share = study.prepare.held_out_share
+        self.frames, self.labelled = self.settings.frames, self.settings.labelled
+        self.classes = dict(self.settings.classes)
+        # What the workflow renders before it can read real frames: the phantom, or nothing.
+        self.rendered = [f"{results}/work/{name}/phantom"] if self.settings.phantom else []
+        if self.rendered:
+            self.labelled = Source(path=Path(self.rendered[0]))
+            self.frames = [self.labelled]
+
+    def members(self, side: str) -> Members:
+        return members(self.classes, side)
+
+    @property
+    def held_out_source(self) -> Source | None:
+        """The labelled set without its labels, which the generator never sees."""
+        return self.labelled and self.labelled.model_copy(update={"labels": None})
+
+    @cached_property
+    def division(self) -> Division:
+        return divide_frames(self.frames, self.held_out_source, self.share)
+
+    @cached_property
+    def frames_digest(self) -> str:
+        if self.rendered:
+            return ""
+        return items_digest(self.division.train + self.division.held_out, with_companions=False)
+
+    @cached_property
+    def labelled_digest(self) -> str:
+        if not self.settings.labelled:
+            return ""
+        return _catalog_digest(split_labelled(self.settings.labelled, self.share))
+
+    @cached_property
+    def own_scenes(self) -> Catalog | None:
+        return list_labelled(self.settings.scenes) if self.settings.scenes else None
+
+    @cached_property
+    def scenes_digest(self) -> str:
+        return _catalog_digest(self.own_scenes) if self.own_scenes else ""
+
+    def scene_count(self, method: str | None = None) -> int:
+        count = self.settings.scene_count
+        if self.own_scenes:
+            count = min(count or len(self.own_scenes.items), len(self.own_scenes.items))
+        elif count is None:
+            count = self.study.simulate.scenes
+        limits: dict[Any, int] = self.study.translate.max_scenes
+        return min(count, limits.get(method, count))
+
+    def shard_count(self, method: str) -> int:
+        return -(-self.scene_count(method) // self.study.translate.shard_size)
+
+    def span(self, shard: int, method: str | None = None) -> tuple[int, int]:
+        size = self.study.translate.shard_size
+        return shard * size, min((shard + 1) * size, self.scene_count(method))
+
+    def recipe(self, method: str) -> dict[str, Any]:
+        study = self.study
+        recipe: dict[str, Any] = {"method": method, "seed": study.seed}
+        if method != "simulated" and study.recolor.enabled:
+            recipe["recolor"] = study.recolor
+        if method in study.step_counts:
+            recipe |= {"base": model_credit(study.base), "size": self.shape}
+            recipe |= {"finetune": study.finetune, "distill": study.distill}
+            recipe |= {} if study.pretrained_controlnets else {"control": study.control}
+            recipe["translate"] = study.translate.sampling
+        return recipe
+
+    def credits(self, method: str) -> list[str]:
+        scenes = self.settings.scenes
+        credits = [f"Scenes: {source_credit(scenes, 'paired') if scenes else 'surgsynth'}"]
+        if method != "simulated":
+            credits += [f"Frames: {credit}" for credit in frame_credits(self.settings)]
+        if method in self.study.step_counts:
+            models = [self.study.base, *self.study.controlnets_in_use.values()]
+            credits += [f"Model: {model_credit(name)}" for name in models]
+        return credits
+
+
+class Plan:
+    def __init__(self, study: Study) -> None:
+        self.study, self.results = study, f"results/{study.name}"
+        self.domains = {name: DomainPlan(study, name, self.results) for name in study.domains}
+        self.labelled_domains = [name for name, one in self.domains.items() if one.labelled]
+
+    def __getitem__(self, wildcards: Any) -> DomainPlan:
+        return self.domains[wildcards.domain]
+
+    def domain_pattern(self, own_scenes: bool) -> str:
+        names = [n for n, domain in self.study.domains.items() if bool(domain.scenes) == own_scenes]
+        return "|".join(map(re.escape, names)) or "(?!)"
+
+    def data_digests(self) -> list[tuple[str, str, str]]:
+        return [
+            (d.frames_digest, d.labelled_digest, d.scenes_digest) for d in self.domains.values()
+        ]
+
+    @property
+    def downstream_methods(self) -> list[str]:
+        chosen = self.study.downstream.methods
+        return list(
+            chosen or [m for m in self.study.methods if m != "recolored"] or self.study.methods
+        )
+
+    @property
+    def headline_method(self) -> str:
+        methods = self.downstream_methods
+        return next((method for method in methods if method in self.study.step_counts), methods[0])
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """The first label budget gets every real-only row; the others the one with equal steps."""
+        settings = self.study.downstream
+        rows = [(f"{method}_only", "0") for method in self.downstream_methods]
+        for number, budget in enumerate(map(str, settings.labelled_videos)):
+            rows += [(row, budget) for row in (["real_long"] if number else REAL_ROWS)]
+            rows += [(f"{method}_then_real", budget) for method in self.downstream_methods]
+        runs = (
+            Run(m, *row, seed) for m in settings.models for row in rows for seed in settings.seeds
+        )
+        return list(dict.fromkeys(runs))
+
+    @property
+    def judge(self) -> Run:
+        """The segmenter that reads the synthetic images: the best that real frames can give."""
+        return Run(
+            self.study.downstream.models[0], "real_long", "all", self.study.downstream.seeds[0]
+        )
+
+    def run_folder(self, domain: str, run: Run) -> str:
+        folder = f"{run.model}/{run.row}/{run.budget}/{run.seed}"
+        return f"{self.results}/work/{domain}/segmenters/{folder}"
+
+    def run_folders(self, domain: str) -> list[str]:
+        runs = self.runs if self.domains[domain].labelled else []
+        return [self.run_folder(domain, run) for run in runs]
+
+    def segmenter_inputs(self, wildcards: Any) -> dict[str, str]:
+        row = row_named(wildcards.row)
+        if not row.synthetic:
+            return {}
+        if row.uses_real:
+            first = Run(wildcards.model, f"{row.synthetic}_only", "0", wildcards.seed)
+            return {"start": self.run_folder(wildcards.domain, first)}
+        return {
+            "manifest": f"{self.results}/datasets/{wildcards.domain}/{row.synthetic}/manifest.csv"
+        }
+
+    def figures(self) -> list[str]:
+        return [
+            f"{self.results}/figures/{domain}/{name}.png"
+            for domain in self.domains
+            for name in CAPTIONS
+            if name != "label_budget" or domain in self.labelled_domains
+        ]
+
+    def summary(self) -> str:
+        """Where the results are, as far as they exist."""
+        places = {
+            "Data set": f"datasets/*/{self.headline_method}",
+            "Contact sheet": "figures/*/contact_sheet.png",
+            "Report": "report.html",
+        }
+        found = ((title, sorted(Path(self.results).glob(where))) for title, where in places.items())
+        return "\n".join(f"{title}: {path}" for title, paths in found for path in paths)
+
+    @cached_property
+    def feature_keys(self) -> list[tuple[str, str]]:
+        networks = dict.fromkeys(self.study.evaluate.networks.model_dump().values())
+        keys = [
+            (name, net) for name in ("reference", *self.study.methods, "real") for net in networks
+        ]
+        return [key for key in dict.fromkeys(keys) if key != ("reference", "lpips")]
+
+    @cached_property
+    def network_tags(self) -> dict[str, str]:
+        """File names for networks, whose own names may be paths."""
+        return {
+            net if net.replace("-", "").isalnum() else digest([net]): net
+            for _, net in self.feature_keys
+        }
+
+    def feature_files(self, domain: str) -> list[str]:
+        tag_of = {network: tag for tag, network in self.network_tags.items()}
+        folder = f"{self.results}/work/{domain}/features"
+        return [f"{folder}/{name}/{tag_of[network]}.npy" for name, network in self.feature_keys]
+
+    def public_settings(self) -> dict[str, Any]:
+        """For the report, which is mailed around: nothing that could name a patient or a site."""
+        settings = self.study.model_dump(mode="json", exclude={"cluster", "resources"})
+        for domain in settings["domains"].values():
+            for source in filter(None, [*domain["frames"], domain["labelled"], domain["scenes"]]):
+                for key in ("path", "labels", "split", "exclude"):
+                    del source[key]
+                source["layout"] = source["layout"] and Path(source["layout"]).stem
+        return settings
+
+
+def _catalog_digest(catalog: Catalog) -> str:
+    table = catalog.table_file and catalog.table_file.is_file() and catalog.table_file.read_bytes()
+    files = items_digest(catalog.items, with_companions=True)
+    return digest([files, catalog.layout.labels, table, catalog.errors])

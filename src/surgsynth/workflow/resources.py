@@ -1,0 +1,74 @@
+"""What each rule asks of a cluster, sized for the full study. `resources` overrides it."""
+
+import shutil
+from typing import Any, NamedTuple
+
+from surgsynth.config.study import Study
+
+
+class Need(NamedTuple):
+    gpus: int
+    cpus: int
+    mem_mb: int
+    minutes: int
+
+
+NEEDS = {
+    "prepare_check": Need(0, 8, 8_000, 60),
+    "prepare_frames": Need(0, 8, 8_000, 480),
+    "prepare_labelled": Need(0, 8, 8_000, 60),
+    "prepare_base": Need(0, 1, 4_000, 30),
+    "simulate_scenes": Need(0, 8, 8_000, 120),
+    "simulate_phantom": Need(0, 8, 8_000, 30),
+    "simulate_import": Need(0, 8, 8_000, 60),
+    "finetune_latents": Need(1, 8, 16_000, 360),
+    "finetune_train": Need(1, 8, 48_000, 720),
+    "control_images": Need(0, 8, 8_000, 120),
+    "control_train": Need(1, 8, 48_000, 720),
+    "distill_train": Need(1, 8, 48_000, 720),
+    "recolor_fit": Need(0, 4, 4_000, 30),
+    "translate_plain": Need(0, 8, 4_000, 60),
+    "translate_encode": Need(1, 8, 16_000, 30),
+    "translate_shard": Need(1, 8, 24_000, 60),
+    "translate_collect": Need(0, 8, 4_000, 60),
+    "evaluate_features": Need(1, 8, 16_000, 30),
+    "evaluate_lpips": Need(1, 8, 16_000, 30),
+    "evaluate_quality": Need(0, 8, 8_000, 60),
+    "evaluate_consistency": Need(1, 8, 16_000, 60),
+    "evaluate_results": Need(0, 1, 2_000, 10),
+    "downstream_train": Need(1, 8, 16_000, 240),
+    "report_tables": Need(0, 1, 2_000, 10),
+    "report_sheet": Need(0, 1, 2_000, 10),
+    "report_ablation": Need(1, 4, 24_000, 20),
+    "report_curves": Need(0, 1, 2_000, 10),
+    "report_budgets": Need(0, 1, 2_000, 10),
+    "report_speed": Need(0, 1, 2_000, 10),
+    "report_card": Need(0, 1, 2_000, 10),
+    "report_page": Need(0, 1, 2_000, 10),
+}
+SEVERAL_GPUS = ("finetune_train", "control_train", "distill_train")
+
+
+def need_of(study: Study, rule: str) -> Need:
+    need = NEEDS[rule]
+    for key in ("default", rule):
+        if key in study.resources:
+            need = need._replace(**study.resources[key].model_dump(exclude_none=True))
+    # `default: {gpus: 2}` must not hand GPUs to rules that cannot use them.
+    return need if rule in SEVERAL_GPUS else need._replace(gpus=min(need.gpus, NEEDS[rule].gpus))
+
+
+def snakemake_resources(study: Study, rule: str) -> dict[str, Any]:
+    need, cluster = need_of(study, rule), study.cluster
+    resources: dict[str, Any] = {
+        "mem_mb": lambda wildcards, attempt: need.mem_mb * (attempt + 1) // 2,
+        "runtime": lambda wildcards, attempt: need.minutes * attempt,
+        "slurm_partition": cluster.gpu_partition if need.gpus else cluster.cpu_partition,
+    }
+    if cluster.account:
+        resources["slurm_account"] = cluster.account
+    if need.gpus:
+        resources["gpu"] = need.gpus
+        # The local profile lets one job at a time have the workstation's card.
+        resources["local_card"] = int(study.device != "cpu" and bool(shutil.which("nvidia-smi")))
+    return resources

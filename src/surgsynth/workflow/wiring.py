@@ -1,0 +1,79 @@
+"""What the Snakefile calls. Nothing here imports torch."""
+
+import pickle
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from surgsynth.config.load import read_study
+from surgsynth.errors import UserError
+from surgsynth.runtime import Runtime
+from surgsynth.workflow.fingerprint import PACKAGE, code_digest
+from surgsynth.workflow.plan import Plan
+from surgsynth.workflow.preflight import fetch_models, require_inputs
+from surgsynth.workflow.resources import need_of, snakemake_resources
+
+DEFAULT_STUDY = Path("config/config.yaml")
+
+
+@contextmanager
+def without_traceback() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        print(error, file=sys.stderr)
+        raise SystemExit(2) from None
+
+
+class Wiring:
+    def __init__(self, files: Sequence[Path], overrides: Mapping[str, Any], is_main: bool) -> None:
+        with without_traceback():
+            self.study = read_study([Path(file) for file in files] or [DEFAULT_STUDY], overrides)
+            self.plan = Plan(self.study)
+            # Jobs on compute nodes read the Snakefile again, and need not check again.
+            if is_main:
+                require_inputs(self.plan)
+
+    def fetch_models(self, jobs: Iterator[Any]) -> None:
+        with without_traceback():
+            fetch_models(self.study, {job.rule.name for job in jobs})
+
+    def cpus(self, rule: str) -> int:
+        return need_of(self.study, rule).cpus
+
+    def resources(self, rule: str) -> dict[str, Any]:
+        return snakemake_resources(self.study, rule)
+
+    def call(
+        self, stage: str, watch: object = None, batch_size: int | None = None, **arguments: Any
+    ) -> dict[str, Callable[..., Any]]:
+        """A rule's params: call `module:function` with its inputs, outputs and these arguments.
+
+        An argument, or `watch`, may be a function of the wildcards. A change to either, or to
+        the stage's code, reruns the rule.
+        """
+        study = self.study
+        seconds = 60 * study.cluster.checkpoint_minutes
+        runtime = Runtime(study.device, study.precision, 1, batch_size, None, seconds)
+
+        def resolved(wildcards: Any) -> dict[str, Any]:
+            return {key: _resolve(value, wildcards) for key, value in arguments.items()}
+
+        def tracked(wildcards: Any) -> dict[str, Any]:
+            code = code_digest(stage.partition(":")[0])
+            watched = {"code": code, "watch": _resolve(watch, wildcards)}
+            return to_jsonable_python(resolved(wildcards) | watched)
+
+        # Snakemake does not track a param that takes `input`.
+        def call(wildcards: Any, input: Any) -> tuple[str, bytes]:
+            return str(PACKAGE), pickle.dumps((stage, resolved(wildcards), runtime))
+
+        return {"tracked": tracked, "call": call}
+
+
+def _resolve(value: Any, wildcards: Any) -> Any:
+    return value(wildcards) if callable(value) else value

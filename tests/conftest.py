@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from helpers import CPU, SHAPE, train_tiny_models
+
+from surgsynth.simulate.render import render_scene, simulate_scenes
+
+
+def pytest_collection_modifyitems(items):
+    marked = [item for item in items if item.get_closest_marker("cuda")]
+    if marked:
+        import torch
+
+        for item in () if torch.cuda.is_available() else marked:
+            item.add_marker(pytest.mark.skip(reason="no CUDA device"))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def pictures():
+    """Distinct, textured stand-ins for real frames, each with its mask."""
+    return [render_scene(f"picture{n}", (224, 128), 0, phantom_patient=n) for n in range(24)]
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenes")
+    simulate_scenes(6, SHAPE, 0, folder, CPU)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A folder with tiny `base`, `teacher`, `controlnet` and `student`, and their inputs."""
+    return train_tiny_models(tmp_path_factory.mktemp("trained"))
