@@ -3,8 +3,10 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 export REAL
 
-.PHONY: demo test lint install
+.PHONY: demo rehearsal test lint install
 
+DEMO = results/demo$(if $(REAL),-real)
+DOMAIN = $(if $(REAL),real,phantom)
 # JSON quoting keeps a folder's name a plain string, whatever it holds.
 REAL_STUDY = --config name=demo-real \
 	frames="$$($(BIN)/python -c 'import json, os; print(json.dumps(os.environ["REAL"]))')"
@@ -12,6 +14,13 @@ REAL_STUDY = --config name=demo-real \
 demo: $(INSTALLED)
 	@$(BIN)/snakemake --profile profiles/local --quiet rules host \
 		--configfile config/demo.yaml $(if $(REAL),$(REAL_STUDY))
+	@echo "Data set:      $(DEMO)/datasets/$(DOMAIN)/cd1"
+	@echo "Contact sheet: $(DEMO)/figures/$(DOMAIN)/contact_sheet.png"
+	@echo "Report:        $(DEMO)/report.html"
+
+rehearsal: $(INSTALLED)
+	test -d results/random-models || $(BIN)/surgsynth random-models results/random-models
+	$(BIN)/snakemake translate --profile profiles/local --configfile config/rehearsal.yaml
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadgroup

@@ -48,8 +48,4 @@ rule all:
 
 
 onstart:
-    wiring.fetch_models(workflow.dag.needrun_jobs())
-
-
-onsuccess:
-    print(plan.summary())
+    wiring.before_first_job(workflow.dag.needrun_jobs())

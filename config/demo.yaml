@@ -9,7 +9,7 @@ domains:
 
 prepare:
   held_out_share: 0.25
-  max_frames_per_video: 16
+  max_frames: 200
 
 simulate:
   scenes: 48

@@ -1,35 +1,11 @@
 FRAMES = f"{WORK}/frames"
 LABELLED = f"{WORK}/labelled"
 BASE = f"{RESULTS}/work/base"
-# Orders a rule after the checks, without a rerun whenever some other input is checked again.
-CHECKED = ancient(f"{RESULTS}/check")
-
-
-rule prepare_check:
-    output:
-        out=directory(f"{RESULTS}/check"),
-    params:
-        **call(
-            "data.check:check_domains",
-            watch=lambda w: plan.data_digests(),
-            domains=study.domains,
-            settings=study.prepare,
-        ),
-    log:
-        f"{LOGS}/prepare_check.log",
-    threads: cpus("prepare_check")
-    resources:
-        **request("prepare_check"),
-    conda:
-        "../envs/surgsynth.yaml"
-    script:
-        "job.py"
 
 
 rule prepare_frames:
     input:
-        after=CHECKED,
-        rendered=lambda w: plan[w].rendered,
+        lambda w: plan[w].rendered,
     output:
         out=directory(FRAMES),
     params:
@@ -54,8 +30,7 @@ rule prepare_frames:
 
 rule prepare_labelled:
     input:
-        after=CHECKED,
-        rendered=lambda w: plan[w].rendered,
+        lambda w: plan[w].rendered,
     output:
         out=directory(LABELLED),
     params:

@@ -22,8 +22,6 @@ rule simulate_scenes:
 
 
 rule simulate_import:
-    input:
-        after=CHECKED,
     output:
         out=directory(SCENES),
     wildcard_constraints:

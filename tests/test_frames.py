@@ -132,6 +132,7 @@ def test_prepare_drops_and_lists_what_is_unusable(tmp_path, pictures):
     dropped = pd.read_csv(tmp_path / "out" / "dropped.csv")
     reasons = {f.rpartition("/")[2]: r.split()[:2] for f, r in dropped.itertuples(index=False)}
     assert reasons == {
+        "raw, video video0": ["kept", "from"],
         "black.jpg": ["black", "or"],
         "cut.png": ["is", "truncated"],
         "gone.png": ["is", "truncated"],

@@ -8,6 +8,8 @@ import segmentation_models_pytorch as smp
 import torch
 from helpers import CPU, save, write_labelled
 from scipy.linalg import sqrtm
+from scipy.ndimage import binary_erosion
+from scipy.spatial.distance import cdist, directed_hausdorff, pdist
 from torchmetrics.functional.segmentation import hausdorff_distance
 
 from surgsynth import hub
@@ -28,7 +30,8 @@ from surgsynth.simulate.render import render_scene
 
 
 @pytest.fixture
-def features(rng):
+def features(rng, monkeypatch):
+    monkeypatch.setattr(distances, "BLOCK", 32)
     return rng.normal(size=(90, 12)), rng.normal(0.3, 1.4, (90, 12)) @ rng.normal(0, 0.3, (12, 12))
 
 
@@ -68,8 +71,6 @@ def test_density_and_coverage_equal_prdc(features):
 
 
 def test_cosine_pairings(features):
-    from scipy.spatial.distance import cdist, pdist
-
     real, fake = features
     values = _measure(
         {"n": fake}, {"n": real}, np.arange(90), Networks(frechet="n", mmd="n", perceptual="n")
@@ -221,13 +222,25 @@ def test_absent_classes_and_other_do_not_count():
 
 
 def test_hausdorff_equals_torchmetrics(pictures):
+    """On square masks: torchmetrics 1.9 misplaces distances on others."""
     masks = [
-        (picture.mask[::2, ::2] == CLASSES["gallbladder"]).astype(int) for picture in pictures[:5]
+        (picture.mask[::2, 48:176:2] == CLASSES["gallbladder"]).astype(int)
+        for picture in pictures[:5]
     ]
     for first, second in pairwise(masks):
         pair = (torch.from_numpy(mask)[None] for mask in (first, second))
         expected = hausdorff_distance(*pair, 2, include_background=True, input_format="index")
         assert overlap.hausdorff(first, second, 2) == pytest.approx(expected[0].numpy(), abs=1e-3)
+
+
+def test_hausdorff_equals_scipy(pictures):
+    def outline(region):
+        return np.argwhere(region & ~binary_erosion(region))
+
+    for first, second in pairwise(picture.mask for picture in pictures[:4]):
+        a, b = (outline(mask == CLASSES["liver"]) for mask in (first, second))
+        expected = max(directed_hausdorff(a, b)[0], directed_hausdorff(b, a)[0])
+        assert overlap.hausdorff(first, second, 3)[CLASSES["liver"]] == pytest.approx(expected)
 
 
 def test_a_miss_costs_the_diagonal_and_ignored_pixels_cost_nothing():

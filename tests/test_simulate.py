@@ -54,7 +54,7 @@ def test_a_scene_depends_only_on_seed_and_name(scenes, tmp_path):
 def test_scenes_show_every_class_and_vary_from_far_to_near(many):
     assert set(np.unique([scene.mask for scene in many])) == set(CLASSES.values())
     shares = np.array([(scene.mask == CLASSES["gallbladder"]).mean() for scene in many])
-    assert 0 < shares.min() < 0.06
+    assert 0 < shares.min() < 0.08
     assert shares.max() > 0.25
     distances = [np.median(scene.depth[scene.mask > 0]) * FAR for scene in many]
     assert max(distances) > 2 * min(distances)

@@ -77,12 +77,12 @@ def test_the_command_takes_any_sizes(trained, tmp_path):
 def test_the_way_to_the_working_size_and_back_shifts_nothing(tmp_path, shape):
     mask = np.zeros(shape[::-1], np.uint8)
     mask[-90:-30, -120:-20] = 1
-    scene = Scene("box", np.dstack([mask * 200] * 3), mask)
+    scene = Scene("box", np.dstack([50 + mask * 200] * 3), mask)
     scenes = write_labelled(tmp_path / "scenes", [scene], {"background": 0, "box": 1})
     identity = PlainTranslator(None, 0)
     identity.prepare = ModelView(PlainTranslator(None, 0), (224, 128))
     run_translator(identity, *shard_of(scenes, EVERYTHING), [tmp_path / "out"], 1)
-    box = images_in(tmp_path / "out")["box"][..., 0] > 100
+    box = images_in(tmp_path / "out")["box"][..., 0] > 150
     assert np.argwhere(box).mean(0) == pytest.approx(np.argwhere(mask).mean(0), abs=0.55)
 
 

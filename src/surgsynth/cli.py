@@ -64,6 +64,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     export.add_argument("--out", type=_path, required=True, metavar="DIR")
     export.set_defaults(run=_export)
+
+    random = commands.add_parser("random-models", help="save full-size models with random weights")
+    random.add_argument("folder", type=_path)
+    random.set_defaults(run=_random_models)
     return parser
 
 
@@ -82,7 +86,7 @@ def _init(options: argparse.Namespace) -> None:
 
 
 def _check(options: argparse.Namespace) -> int:
-    from surgsynth.data.check import Survey
+    from surgsynth.data.check import Survey, show_surveys
 
     try:
         surveys = _surveys(options)
@@ -91,8 +95,8 @@ def _check(options: argparse.Namespace) -> int:
             error.finding if isinstance(error, BadFile) else Finding(str(options.path), str(error))
         )
         surveys = {"": Survey(str(options.path), errors=[finding])}
-    errors = list(dict.fromkeys(error for one in surveys.values() for error in one.errors))
     if options.json:
+        errors = list(dict.fromkeys(error for one in surveys.values() for error in one.errors))
         summary = {
             "items": sum(one.items for one in surveys.values()),
             "videos": sum(one.videos for one in surveys.values()),
@@ -103,12 +107,8 @@ def _check(options: argparse.Namespace) -> int:
         }
         print(json.dumps(summary))
         return 2 if errors else 0
-    for name, survey in surveys.items():
-        print(survey.describe())
-        if survey.pictures:
-            survey.save_sheet(sheet := options.sheets / f"{name}.png")
-            print(f"  masks drawn over images: {sheet}")
-    refuse("The input cannot be used", errors)
+    show_surveys(surveys, options.sheets)
+    print("The input is usable.")
     return 0
 
 
@@ -157,3 +157,9 @@ def _export(options: argparse.Namespace) -> None:
 
     export(options.dataset, options.format, options.out)
     print(f"Wrote {options.out}")
+
+
+def _random_models(options: argparse.Namespace) -> None:
+    from surgsynth.diffusion.full_size import save_random_models
+
+    save_random_models(options.folder)

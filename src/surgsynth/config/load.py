@@ -16,9 +16,20 @@ from surgsynth.errors import BadFile, UserError
 S = TypeVar("S", bound=BaseModel)
 
 
+class _StrictLoader(yaml.SafeLoader):
+    """PyYAML lets a repeated key silently undo the first."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        keys = [key.value for key, _ in node.value]
+        if twice := [key for key in keys if keys.count(key) > 1]:
+            raise yaml.YAMLError(f"`{twice[0]}` is given twice; join the two")
+        return node
+
+
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.safe_load(path.read_bytes())
+        return yaml.load(path.read_bytes(), _StrictLoader)
     except OSError as error:
         raise BadFile(path, f"cannot be read ({error.strerror})") from None
     except yaml.YAMLError as error:

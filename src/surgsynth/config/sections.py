@@ -25,7 +25,8 @@ class Section(BaseModel):
 class Prepare(Section):
     frames_per_second: PositiveFloat = 1
     max_frames_per_video: PositiveInt | None = None
-    held_out_share: float = Field(0.2, gt=0, lt=1)
+    max_frames: PositiveInt | None = None
+    held_out_share: float = Field(default=0.2, gt=0, lt=1)
 
 
 class Simulate(Section):
@@ -36,23 +37,23 @@ class Training(Section):
     steps: PositiveInt
     batch_size: PositiveInt = 16
     learning_rate: PositiveFloat
-    warmup_steps: int = Field(0, ge=0)
+    warmup_steps: int = Field(default=0, ge=0)
     cosine_decay: bool = False
-    accumulate: PositiveInt = Field(1, exclude=True)
+    accumulate: PositiveInt = Field(default=1, exclude=True)
 
 
 class DiffusionTraining(Training):
     crop: Side = 512
     max_strength: Strength = 1
-    ema: float = Field(0, ge=0, lt=1)
-    gradient_checkpointing: bool = Field(False, exclude=True)
+    ema: float = Field(default=0, ge=0, lt=1)
+    gradient_checkpointing: bool = Field(default=False, exclude=True)
 
 
 class Finetune(DiffusionTraining):
     steps: PositiveInt = 10_000
     learning_rate: PositiveFloat = 1e-5
     lora_rank: PositiveInt | None = None
-    prompt_dropout: float = Field(0.1, ge=0, lt=1)
+    prompt_dropout: float = Field(default=0.1, ge=0, lt=1)
     prompt_per_video: bool = False
     mirror: bool = True
 
@@ -67,7 +68,7 @@ class Distill(DiffusionTraining):
     steps: PositiveInt = 4000
     learning_rate: PositiveFloat = 1e-6
     lora_rank: PositiveInt | None = None
-    ema: float = Field(0.95, ge=0, lt=1)
+    ema: float = Field(default=0.95, ge=0, lt=1)
     guidance: tuple[Guidance, Guidance] = (4.5, 7.5)
     adversarial_weight: NonNegativeFloat = 0
 
@@ -75,7 +76,7 @@ class Distill(DiffusionTraining):
 class Recolor(Section):
     enabled: bool = True
     maps: PositiveInt = 32
-    samples: int = Field(400, ge=16, le=2000)
+    samples: int = Field(default=400, ge=16, le=2000)
     regularization: PositiveFloat = 1
 
 
@@ -86,7 +87,7 @@ class Sampling(Section):
 
 
 class Translate(Sampling):
-    batch_size: PositiveInt | None = Field(None, exclude=True)
+    batch_size: PositiveInt | None = Field(default=None, exclude=True)
     shard_size: PositiveInt = 1000
     max_scenes: dict[Method, PositiveInt] = {}
 
@@ -104,25 +105,29 @@ class Networks(Section):
 class Evaluate(Section):
     split: Literal["val", "test"] = "val"
     networks: Networks = Networks()
-    samples: int = Field(5000, ge=2)
+    samples: int = Field(default=5000, ge=2)
     draws: PositiveInt = 5
-    batch_size: PositiveInt | None = Field(None, exclude=True)
+    batch_size: PositiveInt | None = Field(default=None, exclude=True)
 
 
 class Segmenter(Training):
     steps: PositiveInt = 5000
-    batch_size: int = Field(8, ge=2)
+    batch_size: int = Field(default=8, ge=2)
     learning_rate: PositiveFloat = 3e-4
     cosine_decay: bool = True
+    # Tracked here, because batch norm sees only the part.
+    accumulate: PositiveInt = 1
     encoder: str = "resnet50.a1_in1k"
     pretrained: bool = True
 
 
 class Downstream(Segmenter):
-    models: list[Architecture] = Field(["deeplabv3plus", "upernet", "segformer"], min_length=1)
+    models: list[Architecture] = Field(
+        default=["deeplabv3plus", "upernet", "segformer"], min_length=1
+    )
     methods: list[Method] | None = None
-    seeds: list[int] = Field([0, 1, 2], min_length=1)
-    labelled_videos: list[Budget] = Field(["all"], min_length=1)
+    seeds: list[int] = Field(default=[0, 1, 2], min_length=1)
+    labelled_videos: list[Budget] = Field(default=["all"], min_length=1)
 
     @property
     def segmenter(self) -> Segmenter:

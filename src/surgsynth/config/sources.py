@@ -29,7 +29,7 @@ class Source(Section):
     split: Split | None = None
     exclude: Names = []
     inverse_depth: bool = False
-    licence: str | None = Field(None, exclude=True)
+    licence: str | None = Field(default=None, exclude=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -45,7 +45,7 @@ class ClassMatch(Section):
 
 
 class Phantom(Section):
-    videos: int = Field(10, ge=2)
+    videos: int = Field(default=10, ge=2)
     frames_per_video: PositiveInt = 20
 
 

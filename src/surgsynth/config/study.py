@@ -41,7 +41,9 @@ class Study(Section):
     base: str = SD15
     controlnets: dict[ControlKind, str] | None = None
     domains: dict[Name, Domain] = Field(min_length=1)
-    methods: list[Method] = Field(["simulated", "recolored", "cd1", "cd2", "cd4"], min_length=1)
+    methods: list[Method] = Field(
+        default=["simulated", "recolored", "cd1", "cd2", "cd4"], min_length=1
+    )
     prepare: sections.Prepare = sections.Prepare()
     simulate: sections.Simulate = sections.Simulate()
     finetune: sections.Finetune = sections.Finetune()
@@ -88,10 +90,6 @@ class Study(Section):
             yield "methods: `recolored` needs recolor.enabled; remove one of them"
         for method in set(self.downstream.methods or ()) - set(self.methods):
             yield f"downstream.methods: add {method} to `methods` too"
-        for stage in ("finetune", "control", "distill", "downstream"):
-            settings = getattr(self, stage)
-            if settings.batch_size % settings.accumulate:
-                yield f"{stage}.accumulate: must divide batch_size, {settings.batch_size}"
         if self.downstream.batch_size // self.downstream.accumulate < 2:
             yield "downstream.accumulate: batch norm needs two images at a time"
 

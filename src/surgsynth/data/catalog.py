@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
@@ -78,10 +79,13 @@ class Catalog:
         """Where nothing says how to split, keep a seeded share of the videos for validation."""
         videos = self.videos
         if len(videos) > 1 and all(item.split is None for item in self.items):
-            count = min(len(videos) - 1, max(1, round(share * len(videos))))
-            held = set(shuffled(videos, "held out")[:count])
+            held = set(shuffled(videos, "held out")[: held_out_count(len(videos), share)])
             for item in self.items:
                 item.split = "val" if item.video in held else "train"
+
+
+def held_out_count(videos: int, share: float) -> int:
+    return min(videos - 1, max(1, round(share * videos)))
 
 
 def is_held_out(item: Item) -> bool:
@@ -112,7 +116,7 @@ def _list(source: Source, layout: Layout, labelled: bool) -> Catalog:
         catalog.errors.append(Finding(error.filename, f"cannot be read ({error.strerror})"))
         return catalog
     catalog.items = [item for item in catalog.items if item.name not in excluded]
-    catalog.items.sort(key=lambda item: (natural(item.video), natural(item.name)))
+    catalog.items.sort(key=lambda item: natural(f"{item.video}\0{item.name}"))
     if not catalog.items:
         wanted = "images with masks" if labelled else "frames or videos"
         catalog.errors.append(
@@ -156,7 +160,8 @@ def _sort_files(catalog: Catalog, labelled: bool) -> tuple[Companions, set[str]]
         elif role == "images":
             video = groups.get("video") or _video_of(stem, suffix.lower() in VIDEOS)
             parts = (SPLIT_FOLDERS.get(part.lower()) for part in stem.split("/")[:-1])
-            catalog.items.append(Item(name, video, entry.path, next(filter(None, parts), None)))
+            split = next(filter(None, parts), None)
+            catalog.items.append(Item(name, sys.intern(video), entry.path, split))
         elif labelled:
             if other := companions[name].get((role, label)):
                 catalog.errors.append(Finding(entry.path, f"has the same name as {other}"))

@@ -16,10 +16,8 @@ from surgsynth.data.labelled import Scene, read_scene, scene_name
 from surgsynth.data.lens import is_blank
 from surgsynth.data.splits import divide_frames
 from surgsynth.errors import BadFile, Finding, refuse
-from surgsynth.evaluate.classes import class_problems, members
-from surgsynth.progress import in_threads, log, progress
+from surgsynth.progress import in_threads, progress
 from surgsynth.report.sheet import color_mask, draw_sheet
-from surgsynth.runtime import Runtime
 
 # Of more unlabelled frames than this, a sample is decoded. The prepare stage reads them all.
 MOST_DECODED = 3000
@@ -140,38 +138,26 @@ def survey_folder(source: Source, threads: int) -> Survey:
     return survey_frames(survey, catalog.items, Prepare(), threads)
 
 
-def _survey_domain(name: str, domain: Domain, settings: Prepare, threads: int) -> dict[str, Survey]:
-    surveys = {}
-    if domain.frames:
-        division = divide_frames(domain.frames, domain.labelled, settings.held_out_share)
-        survey = Survey(f"{name} training frames", skipped=division.skipped, errors=division.errors)
-        surveys["frames"] = survey_frames(survey, division.train, settings, threads)
-    for side, source in (("real", domain.labelled), ("scenes", domain.scenes)):
-        if source:
-            catalog = list_labelled(source)
-            surveys[side] = survey = survey_labelled(catalog, threads, side == "scenes")
-            if survey.class_shares:
-                problems = class_problems(members(domain.classes, side), catalog.table.classes)
-                survey.errors += [Finding(str(source.path), problem) for problem in problems]
-    return {f"{name}-{kind}": survey for kind, survey in surveys.items()}
-
-
 def survey_domains(
     domains: dict[str, Domain], settings: Prepare, threads: int
 ) -> dict[str, Survey]:
-    surveys: dict[str, Survey] = {}
+    surveys = {}
     for name, domain in domains.items():
-        surveys |= _survey_domain(name, domain, settings, threads)
+        if domain.frames:
+            found = divide_frames(domain.frames, domain.labelled, settings.held_out_share)
+            survey = Survey(f"{name} training frames", skipped=found.skipped, errors=found.errors)
+            surveys[f"{name}-frames"] = survey_frames(survey, found.train, settings, threads)
+        for kind, source in (("labelled", domain.labelled), ("scenes", domain.scenes)):
+            if source:
+                catalog = list_labelled(source)
+                surveys[f"{name}-{kind}"] = survey_labelled(catalog, threads, kind == "scenes")
     return surveys
 
 
-def check_domains(
-    domains: dict[str, Domain], settings: Prepare, out: Path, runtime: Runtime
-) -> None:
-    surveys = survey_domains(domains, settings, runtime.threads)
-    refuse("The data cannot be used", [error for one in surveys.values() for error in one.errors])
-    out.mkdir()
+def show_surveys(surveys: dict[str, Survey], sheets: Path) -> None:
     for name, survey in surveys.items():
-        log.info("%s", survey.describe())
+        print(survey.describe())
         if survey.pictures:
-            survey.save_sheet(out / f"{name}.png")
+            survey.save_sheet(sheet := sheets / f"{name}.png")
+            print(f"  masks drawn over images: {sheet}")
+    refuse("The input cannot be used", [error for one in surveys.values() for error in one.errors])

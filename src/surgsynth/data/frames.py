@@ -59,6 +59,9 @@ class FrameReader:
                     previous = frame
                     yield frame
 
+    def forget_frames(self) -> None:
+        self._seen.clear()
+
     def _reason_to_drop(self, frame: Frame, previous: Frame | None) -> str | None:
         if is_blank(frame.image):
             return "black or blank"

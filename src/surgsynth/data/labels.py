@@ -79,10 +79,11 @@ class LabelTable:
                 stored = np.asarray(image.convert("RGBX")).view("<u4")[..., 0] & 0xFFFFFF
                 used = np.unique(stored).tolist()
                 return stored, {n: _pack(n & 255, n >> 8 & 255, n >> 16) for n in used}
+            if image.mode == "1":
+                white = 1 if 1 in self.index_of_value else 255
+                return np.asarray(image.convert("L")), {0: 0, 255: white}
             stored = np.asarray(image.getchannel(0) if image.mode in ("LA", "PA") else image)
             used = np.unique(stored).tolist()
-            if image.mode == "1":
-                return stored, {n: n * (1 if 1 in self.index_of_value else 255) for n in used}
             palette = image.getpalette() if image.mode.startswith("P") else None
             if palette and self._means_palette(shown := _palette_values(palette, used)):
                 return stored, shown
@@ -122,7 +123,7 @@ def _values(code: Any) -> list[int]:
         code = ImageColor.getrgb(code)[:3]
     if isinstance(code, list | tuple):
         return [_pack(*bytes(map(int, code)))]
-    return [int(code)]
+    return [int(str(code))]
 
 
 def _read_csv(path: Path) -> dict[str, Any]:

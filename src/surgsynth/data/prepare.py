@@ -37,14 +37,16 @@ def prepare_frames(
 ) -> None:
     division = divide_frames(sources, labelled, settings.held_out_share)
     refuse("The frames cannot be used", division.errors)
+    if settings.max_frames:
+        each = max(1, settings.max_frames // len({item.video for item in division.train}))
+        limit = min(each, settings.max_frames_per_video or each)
+        settings = settings.model_copy(update={"max_frames_per_video": limit})
     reader = FrameReader(shape, settings, runtime.threads)
     for split in SPLITS:
         held_out = [item for item in division.held_out if item.split == split]
         if labelled:
-            # Its own reader, so that a copy among the training frames is refused, not dropped.
-            reader = FrameReader(
-                shape, settings, runtime.threads, None, reader.skipped, reader.errors
-            )
+            # A copy among the training frames must be refused below, not dropped here.
+            reader.forget_frames()
         frames = reader.read(division.train if split == "train" else held_out)
         records = (Record(frame.item.video, frame.origin, frame.image) for frame in frames)
         FrameStore(out / split).write(progress(records, f"{split} frames"))

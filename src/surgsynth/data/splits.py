@@ -1,5 +1,6 @@
 """Which videos may be trained on, and which are held out."""
 
+import sys
 from dataclasses import dataclass, field
 
 from surgsynth.config.sources import Source
@@ -48,8 +49,9 @@ def divide_frames(frames: list[Source], labelled: Source | None, share: float) -
             reason = "kept from the generator: this patient is in a validation or test split"
             division.skipped.append(Finding(f"{catalog.source.path}, video {video}", reason))
         division.train += [item for item in catalog.items if item.video not in barred]
+        # Two sources may each have a video of the same name.
         for item in catalog.items:
-            item.video = f"{number}/{item.video}"
+            item.video = sys.intern(f"{number}/{item.video}")
     if not division.train and not division.errors:
         division.errors.append(Finding(str(frames[0].path), "every video is held out"))
     return division

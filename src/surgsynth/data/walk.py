@@ -31,6 +31,6 @@ def _walk(
             yield relative, entry
 
 
-def natural(name: str) -> list[int | str]:
+def natural(name: str) -> str:
     """A sort key that puts 9 before 10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

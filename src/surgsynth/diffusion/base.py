@@ -10,6 +10,7 @@ from tokenizers.pre_tokenizers import ByteLevel
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
 from surgsynth import hub
+from surgsynth.files import write_json
 
 FROZEN_PARTS = ("vae", "text_encoder", "tokenizer")
 SD_NOISE = {
@@ -74,8 +75,12 @@ def save_text_model(out: Path, length: int, layers: int = 2, heads: int = 4, **c
     letters = sorted(ByteLevel.alphabet())
     words = [*letters, *(f"{letter}</w>" for letter in letters), "<|startoftext|>", "<|endoftext|>"]
     vocabulary = {word: number for number, word in enumerate(words)}
-    tokenizer = CLIPTokenizer(vocab=vocabulary, merges=[], model_max_length=length)
-    tokenizer.save_pretrained(out / "tokenizer")
+    # The files that SD 1.5 has on the hub, which every version of transformers reads.
+    folder = out / "tokenizer"
+    folder.mkdir()
+    write_json(folder / "vocab.json", vocabulary)
+    write_json(folder / "tokenizer_config.json", {"model_max_length": length})
+    (folder / "merges.txt").write_text("#version: 0.2\n")
     text: dict[str, Any] = {
         "vocab_size": len(words),
         "num_hidden_layers": layers,

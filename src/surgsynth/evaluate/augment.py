@@ -22,6 +22,6 @@ def move(image: np.ndarray, mask: np.ndarray, rng: Generator) -> tuple[np.ndarra
     warp = cv2.getRotationMatrix2D(
         (width / 2, height / 2), rng.uniform(-20, 20), rng.uniform(0.8, 1.4)
     )
-    warp[:, 2] += rng.uniform(-0.1, 0.1, 2) * shape
+    warp[:, 2] = warp[:, 2] + rng.uniform(-0.1, 0.1, 2) * shape
     moved_mask = cv2.warpAffine(mask, warp, shape, flags=cv2.INTER_NEAREST, borderValue=(IGNORE,))
     return cv2.warpAffine(image, warp, shape), moved_mask

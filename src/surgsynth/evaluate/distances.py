@@ -1,7 +1,10 @@
 """Distances between two sets of features, in float64."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
-from scipy.spatial.distance import cdist
+
+BLOCK = 256
 
 
 def frechet_distance(a: np.ndarray, b: np.ndarray) -> float:
@@ -20,28 +23,40 @@ def kernel_distance(a: np.ndarray, b: np.ndarray) -> float:
     """
     a, b = a.astype(np.float64), b.astype(np.float64)
 
-    def kernel(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return (x @ y.T / x.shape[1] + 1) ** 3
+    def cubic(products: np.ndarray) -> np.ndarray:
+        return (products / a.shape[1] + 1) ** 3
 
     def within(x: np.ndarray) -> float:
-        values = kernel(x, x)
-        return (values.sum() - values.trace()) / (len(x) * (len(x) - 1))
+        return (_mean_kernel(x, x, cubic) * len(x) - cubic((x**2).sum(1)).mean()) / (len(x) - 1)
 
-    return float(within(a) + within(b) - 2 * kernel(a, b).mean())
+    return float(within(a) + within(b) - 2 * _mean_kernel(a, b, cubic))
 
 
 def gaussian_mmd(a: np.ndarray, b: np.ndarray) -> float:
     """CMMD's formula: biased, on unit vectors, with sigma 10, times 1,000."""
     a, b = unit_rows(a), unit_rows(b)
-    aa, bb, ab = (np.exp((x @ y.T - 1) / 100).mean() for x, y in ((a, a), (b, b), (a, b)))
-    return float(1000 * (aa + bb - 2 * ab))
+    pairs = (a, a), (b, b), (a, b)
+    aa, bb, ab = (_mean_kernel(*pair, lambda cos: np.exp((cos - 1) / 100)) for pair in pairs)
+    return 1000 * (aa + bb - 2 * ab)
 
 
 def density_and_coverage(real: np.ndarray, fake: np.ndarray, k: int = 5) -> tuple[float, float]:
-    k = min(k, len(real) - 1)
-    radii = np.partition(cdist(real, real), k, axis=1)[:, k]
-    inside = cdist(real, fake) < radii[:, None]
-    return float(inside.sum() / (k * len(fake))), float(inside.any(1).mean())
+    real, fake, k = real.astype(np.float64), fake.astype(np.float64), min(k, len(real) - 1)
+    real_norms, fake_norms = (real**2).sum(1), (fake**2).sum(1)
+    counts: list[int] = []
+    for block in _blocks(real):
+        # Squared distances, less the block's own norms, which both sides of the test share.
+        radii = np.partition(real_norms - 2 * block @ real.T, k, axis=1)[:, k : k + 1]
+        counts.extend((fake_norms - 2 * block @ fake.T < radii).sum(1))
+    return float(sum(counts) / (k * len(fake))), float(np.mean(np.array(counts) > 0))
+
+
+def _mean_kernel(x: np.ndarray, y: np.ndarray, kernel: Callable[[np.ndarray], np.ndarray]) -> float:
+    return float(sum(kernel(block @ y.T).sum() for block in _blocks(x)) / (len(x) * len(y)))
+
+
+def _blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
+    return (rows[start : start + BLOCK] for start in range(0, len(rows), BLOCK))
 
 
 def unit_rows(features: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from surgsynth.errors import UserError
 from surgsynth.evaluate.overlap import class_scores, mean_of_named, paired_gain, pixel_accuracy
 from surgsynth.evaluate.rows import REAL_ROWS, Run, row_named
 from surgsynth.files import read_json
@@ -61,9 +60,7 @@ def _consistency(datasets: list[dict], files: list[Path], model: str) -> Iterato
 def _downstream(folders: dict[Run, Path], classes: list[str], split: str) -> Iterator[Measurement]:
     by_video: dict[tuple[str, str, str], list[np.ndarray]] = defaultdict(list)
     for run, folder in folders.items():
-        if not (file := folder / f"{split}.npz").exists():
-            raise UserError(f"The labelled set has no {split} video. Give it a `split`.")
-        scores = dict(np.load(file))
+        scores = dict(np.load(folder / f"{split}.npz"))
         cases, confusion = scores["cases"], scores["confusion"]
         videos = [confusion[cases == case].sum(0) for case in np.unique(cases)]
         by_video[run.model, run.budget, run.row].append(np.stack(videos))

@@ -15,11 +15,13 @@ OVERLAP = [Column("Dice", 1), Column("IoU", 1), Column("Hausdorff", -1, 1), Colu
 
 
 def read_metrics(*files: Path) -> pd.DataFrame:
-    options: dict = {"keep_default_na": False, "na_values": {"seed": [""], "value": [""]}}
-    types = {"domain": str, "model": str, "seed": "Int64"}
-    return pd.concat(
-        [pd.read_csv(file, dtype=types, **options) for file in files], ignore_index=True
-    )
+    def read(file: Path) -> pd.DataFrame:
+        # As text first: a domain may be called NA, or 2024.
+        table = pd.read_csv(file, dtype=str, keep_default_na=False)
+        seeds, values = (pd.to_numeric(table[name]) for name in ("seed", "value"))
+        return table.assign(seed=seeds.astype("Int64"), value=values)
+
+    return pd.concat(map(read, files), ignore_index=True)
 
 
 def downstream_rows(metrics: pd.DataFrame) -> pd.DataFrame:
@@ -81,6 +83,8 @@ def _quality(rows: pd.DataFrame) -> Table:
         "Mean ± standard deviation over random draws of the images. The real row is frames of "
         "other patients than the reference: it shows what a perfect method would score."
     )
+    if set(rows["domain"]) - set(rows.loc[rows["method"] == "real", "domain"]):
+        caption += " A domain without that row has one video, and its training frames stand in."
     columns += [Column(name, digits=0) for name in COUNTS]
     return _fill(
         Table("quality", caption, ["Domain", "Method"], columns), rows, ["domain"], lambda *k: k

@@ -48,7 +48,8 @@ def _coco(dataset: Dataset, out: Path) -> None:
     from pycocotools import mask as rle
 
     ids = {name: number for number, name in enumerate(dataset.objects, 1)}
-    images, annotations = [], []
+    images: list[dict[str, object]] = []
+    annotations: list[dict[str, object]] = []
     for number, scene in enumerate(dataset.scenes, 1):
         write_png(out / "images" / f"{scene.name}.png", scene.image)
         width, height = shape_of(scene.image)
@@ -102,7 +103,7 @@ def _polygons(region: np.ndarray) -> Iterator[np.ndarray]:
         if tree[0, number, 3] >= 0 or len(outline) < 3:
             continue
         ring = outline[:, 0]
-        for child in np.flatnonzero(tree[0, :, 3] == number):
+        for child in np.flatnonzero(tree[0, :, 3] == number).tolist():
             hole = outlines[child][:, 0]
             gaps = ((ring[:, None] - hole) ** 2).sum(2)
             i, j = np.unravel_index(gaps.argmin(), gaps.shape)

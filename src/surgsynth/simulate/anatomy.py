@@ -8,7 +8,7 @@ from numpy.random import Generator
 from surgsynth.simulate.materials import Material
 from surgsynth.simulate.mesh import Surface, about_z, blob, curve, seen_at, sheet, tube, unit
 
-OVERVIEW_SHARE = 0.15
+OVERVIEW_SHARE, GAUZE_SHARE = 0.15, 0.18
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ def build_anatomy(rng: Generator, materials: dict[str, Material]) -> Anatomy:
         *_pedicle(rng, materials, neck, up),
         *_floor(rng, materials, neck),
     ]
+    if u() < GAUZE_SHARE:
+        surfaces += _gauze(rng, materials["gauze"], neck)
     if overview:
         surfaces.append(_ligament(rng, materials["ligament"], neck))
     return Anatomy(surfaces, neck, grip)
@@ -56,7 +58,7 @@ def _liver(
     height = u(3.5, 5.5) if overview else u(5.5, 8)
     lobes = [
         (neck + up * 1.5 + [u(-1, 1), 0, u(4.6, 5.6)], [u(8, 11), height, 2.6]),
-        (neck + np.array([u(3.8, 6), u(-2.8, -0.3), u(1.5, 3.5)]), [u(3, 4.5), u(2.4, 3.8), 2.4]),
+        (neck + np.array([u(3.8, 6), u(-2.8, -0.3), u(0.5, 3.5)]), [u(3, 4.5), u(2.4, 3.8), 2.4]),
         (neck + np.array([-u(4, 7), u(-2, 2), u(2.8, 4)]), [u(3.5, 5), u(2.5, 4), 2]),
         (neck + np.array([u(-3.5, 0), u(1.5, 3), u(3, 4)]), [u(2.5, 4), u(1.2, 2), 1.6]),
     ]
@@ -136,6 +138,16 @@ def _floor(rng: Generator, materials: dict[str, Material], neck: np.ndarray) -> 
             lump = blob(centre, radii, u(-0.5, 0.5), fat, 36)
             surfaces.append(lump.wrinkled(rng, 0.35, 3).wrinkled(rng, 0.08, 1))
     return surfaces
+
+
+def _gauze(rng: Generator, material: Material, neck: np.ndarray) -> list[Surface]:
+    u = rng.uniform
+    centre = neck + np.array([rng.choice([-1, -1, 1]) * u(2, 4), u(0, 2.5), u(0, 1.5)])
+    wads = (
+        blob(centre + rng.normal(0, 0.6, 3), u(0.7, 1.5, 3), u(0, np.pi), material, 20)
+        for _ in range(3)
+    )
+    return [wad.wrinkled(rng, 0.25, 2) for wad in wads]
 
 
 def _ligament(rng: Generator, material: Material, neck: np.ndarray) -> Surface:

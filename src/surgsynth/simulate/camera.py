@@ -35,6 +35,6 @@ class Camera:
         if rng.random() < 0.3:
             smoke = resize(rng.random((3, 4), np.float32), shape_of(image)).clip(0, 1)
             image += (0.55 - image) * (smoke * rng.uniform(0.1, 0.45))[..., None]
-        image = cv2.GaussianBlur(image, (0, 0), height / 128 * (0.5 + 0.6 * rng.random() ** 4))
+        image = cv2.GaussianBlur(image, (0, 0), height / 128 * (0.45 + 0.65 * rng.random() ** 4))
         image = self.surround + (image.clip(0, 1) - self.surround) * opening[..., None]
         return as_bytes(image), inside

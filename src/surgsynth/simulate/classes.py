@@ -11,5 +11,6 @@ NAMES = (
     "cystic_duct",
     "connective_tissue",
     "gastrointestinal_tract",
+    "gauze",
 )
 CLASSES = {name: index for index, name in enumerate(NAMES)}

@@ -59,7 +59,7 @@ class Tool:
 
 def hook(tool: Tool) -> list[Surface]:
     u = tool.rng.uniform
-    end = u(1.1, 1.9)
+    end = u(1.2, 2.5)
     ceramic = tool_material(u(0.8, 0.98) * np.array([1, 0.98, u(0.88, 1)]), 0.3, 0, u(0, 0.06))
     wire = curve([tool.at(0.5), tool.at(-0.1), tool.at(-0.1), tool.at(-0.05, 0.3)], 8)
     cone = tool.rod([0.3, 0.3 + (end - 0.3) * 0.45, end - 0.2, end], [0.25, 0.42, 0.95, 1], ceramic)
@@ -112,7 +112,7 @@ def build_instruments(rng: Generator, anatomy: Anatomy) -> list[Surface]:
         build = list(WORKING_TOOLS)[rng.choice(len(WORKING_TOOLS), p=list(WORKING_TOOLS.values()))]
         tip = anatomy.neck + np.array([u(-0.3, 1.4), u(-1.4, 0.6), 0])
         tip = _in_front(anatomy, tip, u(0, 0.6))
-        surfaces += build(_aim(rng, tip, rng.normal(0.35, 0.55), u(0.3, 0.75)))
+        surfaces += build(_aim(rng, tip, rng.normal(0.35, 0.55), u(0.35, 0.85)))
     if u() < 0.55:
         tip = _in_front(anatomy, anatomy.grip, u(-0.1, 0.3))
         surfaces += grasper(_aim(rng, tip, np.pi + rng.normal(-0.2, 0.45), u(0.55, 0.95)))

@@ -8,7 +8,7 @@ from numpy.random import Generator
 Color = np.ndarray
 LIVERS = [(125, 55, 55), (150, 92, 80), (82, 58, 72), (172, 72, 84), (105, 50, 44)]
 GALLBLADDERS = [(150, 162, 182), (232, 165, 172), (208, 178, 150), (165, 130, 165), (225, 200, 195)]
-GALLBLADDERS += [(140, 160, 135), (205, 120, 130)]
+GALLBLADDERS += [(140, 160, 135), (205, 120, 130), (205, 160, 110), (165, 90, 110)]
 FATS = [(228, 165, 80), (232, 140, 100), (195, 155, 90), (230, 175, 130)]
 FLESH = [(178, 72, 80), (205, 135, 125), (150, 85, 85), (215, 105, 115)]
 BLOOD = np.array([128, 16, 26]) / 255
@@ -44,6 +44,7 @@ def _blend(rng: Generator, colors: list[tuple[int, int, int]]) -> Color:
 def patient_materials(rng: Generator) -> dict[str, Material]:
     u = rng.uniform
     liver, bladder, fat, flesh = (_blend(rng, c) for c in (LIVERS, GALLBLADDERS, FATS, FLESH))
+    bladder, liver = bladder * u(0.75, 1), liver * u(0.9, 1.3)
     pale = (flesh + np.array([0.92, 0.8, 0.78])) / 2
     bleeding = u() ** 2
     wall = Material("abdominal_wall", pale * 0.9, flesh, fat, u(0, 0.25), 0, 0.08, 0.2, 0.3)
@@ -56,7 +57,10 @@ def patient_materials(rng: Generator) -> dict[str, Material]:
     lobe = replace(lobe, stain_share=u(0, 0.03), blood_share=0.05 * bleeding, mottle=0.025)
     lump = Material("fat", fat, (fat + flesh) / 2, pale, u(0, 0.2), 0.2 * bleeding, 0.09, 0.25)
     gut = Material("gastrointestinal_tract", pale, flesh, fat, u(0, 0.2), 0.1 * bleeding, 0.05)
+    cotton = np.array([0.88, 0.84, 0.84]) + (flesh - 0.85) * u(0, 0.8)
+    gauze = Material("gauze", cotton, cotton * 0.9, flesh, u(0, 0.4), 0.3 * bleeding, 0.04, 0.2)
     return {
+        "gauze": replace(gauze, lobules=0.4, grain=1.5, gloss=0),
         "wall": replace(wall, vessels=0.8, grain=0.3),
         "liver": replace(lobe, folds=u(0.03, 0.1), grain=u(0.2, 0.7)),
         "gallbladder": body,

@@ -10,6 +10,7 @@ from surgsynth.simulate.raster import View
 from surgsynth.simulate.textures import sample_patterns
 
 VESSEL_TINT = np.array([0.22, 0.62, 0.5], np.float32)
+LAMP = np.array([0.92, 0.95, 1.1], np.float32)
 CREASE_TINT = np.array([0.5, 0.68, 0.68], np.float32)
 
 
@@ -56,9 +57,10 @@ def shade(view: View, materials: list[Material], rng: Generator, detail: float) 
     diffuse = (1 - metal) * (0.35 + 0.65 * facing) + metal * (0.3 + 0.6 * facing**3)
     # Steel mirrors the tissue beside it, and glints along its length.
     color += (metal * (1 - facing))[..., None] * np.array([0.2, 0, 0], np.float32)
-    glint = gloss * np.exp((mirror - 1) * rng.uniform(150, 500)) * rng.uniform(0.5, 1.3)
+    glint = gloss * np.exp((mirror - 1) * rng.uniform(150, 700)) * 0.6 * 6 ** rng.random()
     sheen = (0.05 + 0.3 * metal) * gloss * np.exp((facing - 1) * 12)
-    return (color * diffuse[..., None] + (glint + sheen)[..., None]) * light[..., None]
+    reflected = (glint + sheen)[..., None] * LAMP
+    return (color * diffuse[..., None] + reflected) * light[..., None]
 
 
 def _mix(color: np.ndarray, other: np.ndarray, share: np.ndarray) -> np.ndarray:

@@ -80,9 +80,6 @@ class Trainer:
         self.accelerator = Accelerator(cpu=compute.device.type == "cpu")
         self.losses: list[list[float]] = []
         self.previews: dict[int, torch.Tensor] = {}
-        parts = settings.accumulate * self.accelerator.num_processes
-        if settings.batch_size % parts:
-            raise UserError(f"batch_size must divide by accumulate x GPUs, which is {parts}.")
         # New networks are built after this, and start alike in every process.
         torch.manual_seed(seed_for(seed, "weights"))
 

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from surgsynth.data.images import opened, pngs_in
@@ -42,7 +43,7 @@ def assemble(
     threads: int,
 ) -> None:
     files = [file for shard in shards for file in pngs_in(shard / "images")]
-    similarities = audit.similarities(files, threads) if audit else [None] * len(files)
+    similarities = audit.similarities(files, threads) if audit else np.full(len(files), np.nan)
     rows, copies = [], []
     for part in ("images", "masks"):
         (out / part).mkdir(parents=True)

@@ -83,7 +83,7 @@ def run_translator(
         scene, pending, place = job
         failures = []
         for out, images in zip(outs, pending(), strict=True):
-            if is_blank(images[place]):
+            if is_blank(images[place]) or is_blank(scene.image):
                 failures.append((out, scene.name))
             else:
                 image = resize(images[place], shape_of(scene.mask))

@@ -24,9 +24,6 @@ from surgsynth.runtime import available_cores
 from surgsynth.workflow.fingerprint import digest, file_stamp
 from surgsynth.workflow.resources import SEVERAL_GPUS
 
-# Inputs that must exist first, but that the function is not given.
-ORDER_ONLY = ("after", "rendered")
-
 
 def run_job(snakemake: Any) -> None:
     started, log_file = time.time(), Path(snakemake.log[0])
@@ -34,8 +31,7 @@ def run_job(snakemake: Any) -> None:
     stage, arguments, runtime = pickle.loads(snakemake.params.call[1])
     module, _, name = stage.partition(":")
     function = getattr(importlib.import_module(f"surgsynth.{module}"), name)
-    inputs = {key: files for key, files in snakemake.input.items() if key not in ORDER_ONLY}
-    arguments |= {key: _as_paths(files) for key, files in inputs.items() if files}
+    arguments |= {key: _as_paths(files) for key, files in snakemake.input.items() if files}
     checkpoints = _checkpoint_folder(log_file)
     if "runtime" in inspect.signature(function).parameters:
         threads = min(snakemake.threads, available_cores())

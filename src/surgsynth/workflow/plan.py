@@ -23,21 +23,19 @@ class DomainPlan:
         self.shape: Size = self.settings.size or study.size
         self.prompt = self.settings.prompt or f"an image of {name}"
         self.share = study.prepare.held_out_share
-        self.frames, self.labelled = self.settings.frames, self.settings.labelled
+        frames, self.labelled = self.settings.frames, self.settings.labelled
         self.classes = dict(self.settings.classes)
         # What the workflow renders before it can read real frames: the phantom, or nothing.
         self.rendered = [f"{results}/work/{name}/phantom"] if self.settings.phantom else []
         if self.rendered:
             self.labelled = Source(path=Path(self.rendered[0]))
-            self.frames = [self.labelled]
+            frames = [self.labelled]
+        # The generator never sees a label, so a mended label table does not retrain it.
+        self.frames = [_without_labels(source) for source in frames]
+        self.held_out_source = self.labelled and _without_labels(self.labelled)
 
     def members(self, side: str) -> Members:
         return members(self.classes, side)
-
-    @property
-    def held_out_source(self) -> Source | None:
-        """The labelled set without its labels, which the generator never sees."""
-        return self.labelled and self.labelled.model_copy(update={"labels": None})
 
     @cached_property
     def division(self) -> Division:
@@ -50,10 +48,13 @@ class DomainPlan:
         return items_digest(self.division.train + self.division.held_out, with_companions=False)
 
     @cached_property
+    def own_labelled(self) -> Catalog | None:
+        source = self.settings.labelled
+        return split_labelled(source, self.share) if source else None
+
+    @cached_property
     def labelled_digest(self) -> str:
-        if not self.settings.labelled:
-            return ""
-        return _catalog_digest(split_labelled(self.settings.labelled, self.share))
+        return _catalog_digest(self.own_labelled) if self.own_labelled else ""
 
     @cached_property
     def own_scenes(self) -> Catalog | None:
@@ -115,11 +116,6 @@ class Plan:
         names = [n for n, domain in self.study.domains.items() if bool(domain.scenes) == own_scenes]
         return "|".join(map(re.escape, names)) or "(?!)"
 
-    def data_digests(self) -> list[tuple[str, str, str]]:
-        return [
-            (d.frames_digest, d.labelled_digest, d.scenes_digest) for d in self.domains.values()
-        ]
-
     @property
     def downstream_methods(self) -> list[str]:
         chosen = self.study.downstream.methods
@@ -179,16 +175,6 @@ class Plan:
             if name != "label_budget" or domain in self.labelled_domains
         ]
 
-    def summary(self) -> str:
-        """Where the results are, as far as they exist."""
-        places = {
-            "Data set": f"datasets/*/{self.headline_method}",
-            "Contact sheet": "figures/*/contact_sheet.png",
-            "Report": "report.html",
-        }
-        found = ((title, sorted(Path(self.results).glob(where))) for title, where in places.items())
-        return "\n".join(f"{title}: {path}" for title, paths in found for path in paths)
-
     @cached_property
     def feature_keys(self) -> list[tuple[str, str]]:
         networks = dict.fromkeys(self.study.evaluate.networks.model_dump().values())
@@ -212,13 +198,19 @@ class Plan:
 
     def public_settings(self) -> dict[str, Any]:
         """For the report, which is mailed around: nothing that could name a patient or a site."""
-        settings = self.study.model_dump(mode="json", exclude={"cluster", "resources"})
+        settings = self.study.model_dump(
+            mode="json", exclude={"device", "precision", "cluster", "resources"}
+        )
         for domain in settings["domains"].values():
             for source in filter(None, [*domain["frames"], domain["labelled"], domain["scenes"]]):
                 for key in ("path", "labels", "split", "exclude"):
                     del source[key]
                 source["layout"] = source["layout"] and Path(source["layout"]).stem
         return settings
+
+
+def _without_labels(source: Source) -> Source:
+    return source.model_copy(update={"labels": None})
 
 
 def _catalog_digest(catalog: Catalog) -> str:

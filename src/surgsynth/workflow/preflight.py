@@ -1,17 +1,19 @@
 """Before any job is queued: are the folders there, and the models?"""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from surgsynth import hub
 from surgsynth.config.study import BUILT_IN_BASES, Study
-from surgsynth.data.catalog import missing_folder
+from surgsynth.data.catalog import held_out_count, is_held_out, missing_folder
 from surgsynth.data.layout import load_layout
-from surgsynth.errors import Finding, UserError, refuse
+from surgsynth.errors import BadFile, Finding, UserError, refuse
 from surgsynth.evaluate.classes import class_problems
 from surgsynth.progress import progress
 from surgsynth.simulate.classes import CLASSES
-from surgsynth.workflow.plan import Plan
-from surgsynth.workflow.resources import NEEDS
+from surgsynth.workflow.plan import DomainPlan, Plan
+from surgsynth.workflow.resources import NEEDS, SEVERAL_GPUS, need_of
 
 Weights = hub.Pretrained | hub.Download
 
@@ -54,26 +56,75 @@ def fetch_models(study: Study, rules: Collection[str] = NEEDS) -> None:
 def require_inputs(plan: Plan) -> None:
     """Missing models are listed beside other problems. By themselves, they are downloaded."""
     problems = list(input_problems(plan))
+    hint = " (drop a domain that you lack with `name: null`)" * (len(plan.domains) > 1)
     for model in needed_models(plan.study) if problems else ():
         if not model.local():
             fix = f"`surgsynth fetch-models` gets it from {model.address}"
             problems.append(Finding(model.name, f"not on disk yet; {fix}"))
-    refuse("The study cannot start (drop a domain that you lack with `name: null`)", problems)
+    refuse(f"The study cannot start{hint}", problems)
 
 
 def input_problems(plan: Plan) -> Iterator[Finding]:
-    for rule in plan.study.resources.keys() - NEEDS.keys() - {"default"}:
+    """All that can be told from file names, and would otherwise fail hours into the run."""
+    study = plan.study
+    for rule in study.resources.keys() - NEEDS.keys() - {"default"}:
         yield Finding(f"resources.{rule}", "no such rule; `snakemake --list-rules` lists them")
-    for name, domain in plan.domains.items():
-        settings = domain.settings
-        for source in filter(None, [*settings.frames, settings.labelled, settings.scenes]):
-            layout = load_layout(source.layout or "frames")
-            if not source.path.is_dir():
-                yield missing_folder(source, layout)
-        if domain.own_scenes and not domain.own_scenes.items:
-            yield from domain.own_scenes.errors[:20]
-        rendered = ["scenes"] * (not settings.scenes) + ["real"] * bool(settings.phantom)
-        for side in rendered:
+    for rule in (*SEVERAL_GPUS, "downstream_train"):
+        stage = rule.partition("_")[0]
+        parts = getattr(study, stage).accumulate * max(1, need_of(study, rule).gpus)
+        if getattr(study, stage).batch_size % parts:
+            yield Finding(f"{stage}.batch_size", f"must divide by accumulate x GPUs, {parts}")
+    for domain in plan.domains.values():
+        folders = list(_folder_problems(domain, Path(plan.results)))
+        yield from folders or _split_problems(domain)
+        yield from _scene_problems(domain)
+        yield from _class_problems(domain)
+
+
+def _folder_problems(domain: DomainPlan, results: Path) -> Iterator[Finding]:
+    settings = domain.settings
+    for source in filter(None, [*settings.frames, settings.labelled, settings.scenes]):
+        if not source.path.is_dir():
+            yield missing_folder(source, load_layout(source.layout or "frames"))
+        elif results.resolve().is_relative_to(source.path.resolve()):
+            yield Finding(str(source.path), "would hold the results too; name a folder of inputs")
+
+
+def _split_problems(domain: DomainPlan) -> Iterator[Finding]:
+    study, phantom, where = domain.study, domain.settings.phantom, f"domains.{domain.name}"
+    if phantom:
+        held_out, training = {"val"}, phantom.videos - held_out_count(phantom.videos, domain.share)
+    elif domain.division.errors:
+        return  # The check of the data lists these, with all the others.
+    else:
+        held_out = {str(item.split) for item in domain.division.held_out}
+        items = domain.own_labelled.items if domain.own_labelled else []
+        training = len({item.video for item in items if not is_held_out(item)})
+    if study.evaluate.split not in held_out and (held_out or domain.labelled):
+        fix = "give its source a `split`, or change evaluate.split"
+        yield Finding(where, f"has no {study.evaluate.split} video; {fix}")
+    budgets = [1 if budget == "all" else budget for budget in study.downstream.labelled_videos]
+    if domain.labelled and max(budgets) > training:
+        fix = "lower downstream.labelled_videos"
+        yield Finding(where, f"has only {training} labelled training videos; {fix}")
+
+
+def _scene_problems(domain: DomainPlan) -> Iterator[Finding]:
+    where, scenes = f"domains.{domain.name}", domain.own_scenes
+    if scenes and not scenes.items:
+        yield from scenes.errors
+    wants_depth = "depth" in domain.study.controlnets_in_use
+    if scenes and wants_depth and not all(item.files("depths") for item in scenes.items):
+        yield Finding(where, "some scenes have no depth map; take depth out of translate.control")
+
+
+def _class_problems(domain: DomainPlan) -> Iterator[Finding]:
+    for side, catalog in (("scenes", domain.own_scenes), ("real", domain.own_labelled)):
+        if catalog is None and (side == "scenes" or domain.rendered):
             for problem in class_problems(domain.members(side), CLASSES):
                 fix = "Give `scenes`, or mend `classes`"
-                yield Finding(f"domains.{name}", f"the simulator {problem}. {fix}")
+                yield Finding(f"domains.{domain.name}", f"the simulator {problem}. {fix}")
+        elif catalog and catalog.items:
+            with suppress(BadFile):  # The check of the data names a bad label table.
+                for problem in class_problems(domain.members(side), catalog.table.classes):
+                    yield Finding(str(catalog.source.path), problem)

@@ -14,7 +14,6 @@ class Need(NamedTuple):
 
 
 NEEDS = {
-    "prepare_check": Need(0, 8, 8_000, 60),
     "prepare_frames": Need(0, 8, 8_000, 480),
     "prepare_labelled": Need(0, 8, 8_000, 60),
     "prepare_base": Need(0, 1, 4_000, 30),

@@ -2,7 +2,7 @@
 
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,16 @@ from pydantic_core import to_jsonable_python
 
 from surgsynth.config.load import read_study
 from surgsynth.errors import UserError
-from surgsynth.runtime import Runtime
+from surgsynth.progress import start_logging
+from surgsynth.runtime import Runtime, available_cores
 from surgsynth.workflow.fingerprint import PACKAGE, code_digest
 from surgsynth.workflow.plan import Plan
 from surgsynth.workflow.preflight import fetch_models, require_inputs
 from surgsynth.workflow.resources import need_of, snakemake_resources
 
 DEFAULT_STUDY = Path("config/config.yaml")
+LOGIN_NODE_THREADS = 4
+READING_RULES = ("prepare_frames", "prepare_labelled", "simulate_import")
 
 
 @contextmanager
@@ -38,8 +41,21 @@ class Wiring:
             if is_main:
                 require_inputs(self.plan)
 
-    def fetch_models(self, jobs: Iterator[Any]) -> None:
+    def before_first_job(self, jobs: Iterable[Any]) -> None:
+        """Check the data that is about to be read, and download the models that jobs need.
+
+        As a rule, the check would make everything rerun whenever any input changed.
+        """
+        from surgsynth.data.check import show_surveys, survey_domains
+
+        jobs = list(jobs)
+        read = {job.wildcards.domain for job in jobs if job.rule.name in READING_RULES}
+        domains = {name: one for name, one in self.study.domains.items() if name in read}
+        start_logging()
         with without_traceback():
+            threads = min(available_cores(), LOGIN_NODE_THREADS)
+            surveys = survey_domains(domains, self.study.prepare, threads)
+            show_surveys(surveys, Path(self.plan.results, "check"))
             fetch_models(self.study, {job.rule.name for job in jobs})
 
     def cpus(self, rule: str) -> int:

@@ -1,0 +1,271 @@
+"""The smoke study through real Snakemake, and what a change reruns."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+import yaml
+from helpers import ROOT, SMOKE, images_in, planned_jobs, run, save, snakemake, write_labelled
+
+from surgsynth.cli import main
+from surgsynth.workflow.resources import NEEDS
+
+pytestmark = pytest.mark.xdist_group("workflow")
+PATIENT = "Müller [1954]"
+OWN_DATA = {
+    "domains": {
+        "phantom": None,
+        "clinic": {
+            "frames": f"data/{PATIENT}/frames",
+            "labelled": {
+                "path": f"data/{PATIENT}/labelled",
+                "split": {"val": ["Müller4", "Müller5"]},
+            },
+            "scenes": "data/scenes",
+            "classes": {"gallbladder": {}, "<i>tool</i>": {"real": "tool", "scenes": "tool"}},
+        },
+    }
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, pictures):
+    """A working folder in which the smoke study has run, on a user's own data."""
+    folder = tmp_path_factory.mktemp("smoke") / "working folder"
+    main(["init", str(folder)])
+    data = folder / "data" / PATIENT
+    for n, picture in enumerate(pictures[:6]):
+        save(data / "frames" / "2024" / f"Müller{n % 2}" / f"{n}.jpg", picture.image)
+    labelled = [replace(p, name=f"Müller{2 + n // 2}_{n}") for n, p in enumerate(pictures[6:14])]
+    write_labelled(data / "labelled", labelled)
+    write_labelled(folder / "data" / "scenes", pictures[14:22])
+    (folder / "own.yaml").write_text(json.dumps(OWN_DATA))
+    before = stamps(folder / "data")
+    snakemake(folder, "--cores", 2, study=(SMOKE, "own.yaml"))
+    assert stamps(folder / "data") == before
+    return folder
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def reruns(folder, change="{}", target="all", **options):
+    (folder / "change.yaml").write_text(change)
+    return planned_jobs(folder, target, study=(SMOKE, "own.yaml", "change.yaml"), **options)
+
+
+def test_the_outputs(folder):
+    results = folder / "results" / "smoke"
+    masks = {file.name: file.read_bytes() for file in (folder / "data/scenes/masks").iterdir()}
+    for method, count in {"recolored": 8, "cd1": 8, "cd4": 5}.items():
+        dataset = results / "datasets" / "clinic" / method
+        assert len(pd.read_csv(dataset / "manifest.csv")) == len(images_in(dataset)) == count
+        assert all(file.read_bytes() == masks[file.name] for file in dataset.glob("masks/*.png"))
+        assert f"{count} images" in (dataset / "README.md").read_text()
+    metrics = pd.read_csv(results / "tables" / "metrics.csv")
+    assert list(metrics) == ["domain", "table", "method", "model", "metric", "seed", "value"]
+    dice = metrics.query("table == 'downstream' and metric == 'Dice'")
+    assert dice.groupby("model").size().to_dict() == {
+        "deeplabv3plus": 6,
+        "segformer": 6,
+        "upernet": 6,
+    }
+    assert dice["value"].between(0, 1).all()
+    assert set(metrics.query("table == 'quality'")["method"]) == {"recolored", "cd1", "cd4", "real"}
+    assert not list(results.rglob(".partial*"))
+
+
+def test_what_is_shared_names_no_patient_and_needs_no_network(folder):
+    results = folder / "results" / "smoke"
+    page = (results / "report.html").read_text()
+    shared = [
+        file for part in ("datasets", "tables", "models") for file in (results / part).rglob("*.*")
+    ]
+    texts = [file.read_text() for file in shared if file.suffix in (".csv", ".json", ".md", ".tex")]
+    assert not any(
+        re.search(r"M.{1,6}ller\b|M.{1,6}ller\d|1954\]", text) for text in [page, *texts]
+    )
+    assert [source[:5] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:"] * 5
+    assert "&lt;i&gt;tool" in page
+    assert "<i>" not in page
+
+
+def test_the_command_gives_the_workflows_images(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder)
+    model, study = "results/smoke/models/clinic/student", [str(SMOKE), "own.yaml"]
+    arguments = [
+        "--model",
+        model,
+        "--scenes",
+        "data/scenes",
+        "--out",
+        str(tmp_path),
+        "--study",
+        *study,
+    ]
+    assert main(["translate", *arguments]) == 0
+    assert json.loads((tmp_path / "dataset.json").read_text())["privacy"]["near_copies"] == 0
+    ours, workflows = images_in(tmp_path), images_in(folder / "results/smoke/datasets/clinic/cd1")
+    assert max(abs(ours[name] - workflows[name]).mean() for name in workflows) < 1
+
+
+SUMMING_UP = {
+    "evaluate_results",
+    "report_budgets",
+    "report_speed",
+    "report_card",
+    "report_tables",
+    "report_page",
+}
+SCORING = {
+    "translate_collect",
+    "evaluate_features",
+    "evaluate_quality",
+    "evaluate_consistency",
+    "report_sheet",
+}
+TRANSLATION = SCORING | {"translate_shard", "report_ablation", "downstream_train"}
+RECOLORING = TRANSLATION | {"recolor_fit", "translate_plain", "translate_encode"}
+DISTILLATION = TRANSLATION | {"distill_train", "report_curves"}
+GENERATOR = (
+    DISTILLATION
+    | RECOLORING
+    | {"finetune_latents", "finetune_train", "control_images", "control_train"}
+)
+
+
+@pytest.mark.parametrize(
+    ("change", "rules", "segmenters"),
+    [
+        ("translate: {strength: 0.4}", TRANSLATION, 6),
+        ("recolor: {maps: 1}", RECOLORING, 6),
+        ("distill: {steps: 4}", DISTILLATION, 6),
+        ("control: {steps: 4}", DISTILLATION | {"control_train"}, 6),
+        ("finetune: {steps: 4}", DISTILLATION | {"control_train", "finetune_train"}, 6),
+        ("downstream: {steps: 3}", {"downstream_train", "evaluate_consistency"}, 18),
+        ("downstream: {seeds: [0, 1]}", {"downstream_train"}, 18),
+        ("downstream: {labelled_videos: [all, 1]}", {"downstream_train"}, 6),
+        ("evaluate: {draws: 3}", {"evaluate_quality"}, 0),
+    ],
+)
+def test_a_setting_reruns_what_it_affects(folder, change, rules, segmenters):
+    jobs = reruns(folder, change)
+    assert set(jobs) == rules | SUMMING_UP
+    assert jobs.get("downstream_train", 0) == segmenters
+
+
+def test_a_new_method_runs_only_its_own_jobs(folder):
+    jobs = reruns(folder, "methods: [recolored, cd1, cd2, cd4]")
+    own = dict.fromkeys(SCORING, 1) | {"translate_shard": 2}
+    assert {rule: count for rule, count in jobs.items() if rule not in SUMMING_UP} == own
+
+
+def test_how_it_runs_reruns_nothing(folder):
+    change = {
+        "device": "auto",
+        "translate": {"batch_size": 3, "strength": "5e-1"},
+        "evaluate": {"batch_size": 3},
+        "finetune": {"accumulate": 2, "gradient_checkpointing": True},
+        "resources": {"default": {"mem_mb": 999, "cpus": 2}},
+        "cluster": {"account": "lab"},
+    }
+    assert reruns(folder, f"\ufeff# A comment.\r\n{yaml.safe_dump(change)}") == {}
+
+
+def test_frames_are_watched_at_any_depth(folder, pictures):
+    video = folder / "data" / PATIENT / "frames" / "2024" / "Müller0"
+    frame, moved = video / "0.jpg", folder / "moved.jpg"
+    everything = GENERATOR | SUMMING_UP | {"prepare_frames"}
+    added = save(video / "added.jpg", pictures[23].image)
+    assert set(reruns(folder)) == everything
+    added.rename(video / "._added.jpg")
+    frame.rename(moved)
+    assert set(reruns(folder)) == everything
+    save(frame, pictures[23].image)
+    assert set(reruns(folder)) == everything
+    moved.replace(frame)
+    assert reruns(folder) == {}
+
+
+def test_an_edited_real_mask_retrains_no_generator(folder):
+    mask = folder / "data" / PATIENT / "labelled" / "masks" / "Müller2_0.png"
+    before = mask.stat().st_mtime_ns
+    os.utime(mask)
+    jobs = set(reruns(folder))
+    os.utime(mask, ns=(before, before))
+    assert jobs - SUMMING_UP == {"prepare_labelled", "downstream_train", "evaluate_consistency"}
+
+
+def test_changed_code_reruns_its_stage_and_a_comment_does_not(folder, tmp_path):
+    shutil.copytree(ROOT / "src" / "surgsynth", tmp_path / "surgsynth", symlinks=True)
+    module = tmp_path / "surgsynth" / "diffusion" / "consistency.py"
+    code = module.read_text()
+    module.write_text("# A comment.\n" + code.replace('"""The losses', '"""Some losses'))
+    assert reruns(folder, PYTHONPATH=str(tmp_path)) == {}
+    module.write_text(code.replace("HUBER_C = 0.001", "HUBER_C = 0.002"))
+    assert set(reruns(folder, PYTHONPATH=str(tmp_path))) == DISTILLATION | SUMMING_UP
+
+
+def test_a_lost_shard_is_the_only_one_translated_again(folder):
+    results = folder / "results" / "smoke"
+    lost = [results / "work/clinic/shards/cd1/1", results / "datasets/clinic/cd1/manifest.csv"]
+    for path in lost:
+        path.rename(folder / path.name)
+    jobs = reruns(folder, target="translate")
+    for path in lost:
+        (folder / path.name).rename(path)
+    assert (jobs["translate_shard"], "translate_encode" in jobs) == (1, False)
+
+
+def test_each_stage_is_a_target_and_each_rule_has_a_request(folder):
+    rules = set(snakemake(folder, "--list-rules").stdout.split())
+    stages = {rule.partition("_")[0] for rule in NEEDS}
+    assert {rule for rule in rules if re.fullmatch(r"[a-z]+_[a-z]+", rule)} == set(NEEDS)
+    assert stages <= rules
+    first = {"simulate_phantom", "prepare_frames", "prepare_base", "finetune_latents"}
+    assert set(planned_jobs(folder, "finetune", "--config", "name=new")) == first | {
+        "finetune_train"
+    }
+
+
+def test_lint_and_snakemakes_own_report(folder):
+    assert "good condition" in snakemake(folder, "--lint").stdout
+    snakemake(folder, "--report", "provenance.html", study=(SMOKE, "own.yaml"))
+    assert "contact_sheet.png" in (folder / "provenance.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("translate: {strength: 0}", "translate.strength"),
+        ("frames: nowhere", "nowhere: no such folder"),
+    ],
+)
+def test_a_mistake_stops_snakemake_without_a_traceback(folder, change, message):
+    (folder / "change.yaml").write_text(change)
+    done = snakemake(folder, study=(SMOKE, "change.yaml"), check=False)
+    assert done.returncode == 2
+    assert message in done.stdout
+    assert "Traceback" not in done.stdout
+
+
+def test_a_bad_mask_stops_the_run_before_any_job(folder, pictures):
+    broken = replace(pictures[0], mask=pictures[0].mask + 100)
+    write_labelled(folder / "broken", [broken])
+    (folder / "change.yaml").write_text("name: broken\ndomains: {phantom: {scenes: broken}}")
+    done = snakemake(folder, study=(SMOKE, "change.yaml"), check=False)
+    assert "broken/masks/picture0.png: holds the value" in done.stdout
+    assert done.returncode == 2
+    assert "Traceback" not in done.stdout
+    assert not list(folder.glob("results/broken/logs/*"))
+
+
+def test_reading_the_workflow_imports_no_torch(folder):
+    code = "import sys, surgsynth.cli, surgsynth.workflow.wiring; print('torch' in sys.modules)"
+    assert run([sys.executable, "-c", code], folder).stdout == "False\n"
