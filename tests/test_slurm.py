@@ -38,7 +38,9 @@ def slurm():
             pytest.skip(f"Slurm cannot start here: {started.stdout[-200:].strip()}")
         path = f"{state}/bin:{os.environ['PATH']}"
         yield {"SLURM_CONF": f"{state}/slurm.conf", "PATH": path}
-        run(["bash", SCRIPT, "stop", state], state)
+        # The script gives up if a daemon removes its pid file just as it is read.
+        stops = (run(["bash", SCRIPT, "stop", state], state, check=False) for _ in range(4))
+        assert any(stop.returncode == 0 for stop in stops)
 
 
 def test_the_smoke_study_with_a_cancelled_job(slurm, tmp_path):

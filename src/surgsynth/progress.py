@@ -23,7 +23,6 @@ def start_logging(file: Path | None = None) -> None:
     log.setLevel(logging.DEBUG)
     logging.captureWarnings(True)
     if file:
-        # Appending keeps the reason for a failure when the job is retried.
         handler = logging.FileHandler(file, encoding="utf-8", errors="replace")
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
         log.addHandler(handler)
