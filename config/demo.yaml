@@ -1,53 +1,57 @@
 # The whole pipeline in minutes on two cores. A rendered phantom stands in for real frames.
-size: [128, 72]
+size: [224, 128]
 base: small
 
 domains:
   phantom:
-    phantom: {videos: 12, frames_per_video: 16}
+    phantom: {videos: 12, frames_per_video: 12}
     classes: {gallbladder: {}, tool: {}}
 
 prepare:
   held_out_share: 0.25
-  max_frames: 200
+  max_frames: 120
 
 simulate:
-  scenes: 48
+  scenes: 24
 
 finetune:
-  <<: &small {crop: 64, warmup_steps: 20, cosine_decay: true}
-  steps: 400
+  <<: &small {crop: 96, warmup_steps: 20, cosine_decay: true}
+  steps: 300
   learning_rate: 2.0e-3
   prompt_per_video: true
   mirror: false
 
 control:
   <<: *small
-  steps: 700
+  steps: 900
   learning_rate: 3.0e-3
-  max_strength: 0.5
+  max_strength: 0.3
 
 distill:
   <<: *small
-  steps: 200
+  steps: 150
   batch_size: 8
   learning_rate: 1.5e-4
-  max_strength: 0.5
+  max_strength: 0.3
   guidance: [1, 2]
   adversarial_weight: 0.3
 
 recolor:
   maps: 6
 
+translate:
+  # A model that has trained for two minutes should not repaint much.
+  strength: 0.3
+
 evaluate:
-  samples: 48
+  samples: 24
   networks:
     frechet: facebook/dinov2-small
     mmd: facebook/dinov2-small
     perceptual: facebook/dinov2-small
 
 downstream:
-  steps: 50
+  steps: 40
   learning_rate: 1.0e-3
   encoder: resnet18.a1_in1k
   models: [deeplabv3plus]

@@ -273,17 +273,18 @@ def matrices(dice):
     return np.stack([1 - dice, 1 - dice, 1 - dice, dice], -1).reshape(*dice.shape, 2, 2) * 1000
 
 
-def test_the_interval_is_paired_and_covers_the_true_gain(rng):
+@pytest.mark.parametrize("videos", [4, 20])
+def test_the_interval_is_paired_and_covers_the_true_gain(rng, videos):
     covered = []
     for _ in range(100):
-        patients = rng.uniform(0.3, 0.8, 20)
-        effects = rng.normal(0.05, 0.04, 20)
+        patients = rng.uniform(0.3, 0.8, videos)
+        effects = rng.normal(0.05, 0.04, videos)
         baseline, ours = (
-            patients + shift + rng.normal(0, 0.005, (3, 20)) for shift in (0, effects)
+            patients + shift + rng.normal(0, 0.005, (3, videos)) for shift in (0, effects)
         )
         gain, low, high = overlap.paired_gain(matrices(ours), matrices(baseline))
         assert gain == pytest.approx((ours - baseline).mean())
-        assert high - low < 0.06  # Unpaired, the patients' spread would make it 0.18.
+        assert videos < 20 or high - low < 0.06  # Unpaired, it would be 0.18 wide.
         covered.append(low < 0.05 < high)
-    assert 0.87 < np.mean(covered) < 1
+    assert 0.9 < np.mean(covered) < 1
     assert np.isnan(overlap.paired_gain(matrices(ours[:, :1]), matrices(baseline[:, :1]))[1])

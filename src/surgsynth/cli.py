@@ -65,6 +65,10 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("--out", type=_path, required=True, metavar="DIR")
     export.set_defaults(run=_export)
 
+    bench = commands.add_parser("bench", help="time translation and recolouring beside their peers")
+    bench.add_argument("--repeats", type=int, choices=range(1, 100), default=3, metavar="N")
+    bench.set_defaults(run=_bench)
+
     random = commands.add_parser("random-models", help="save full-size models with random weights")
     random.add_argument("folder", type=_path)
     random.set_defaults(run=_random_models)
@@ -157,6 +161,12 @@ def _export(options: argparse.Namespace) -> None:
 
     export(options.dataset, options.format, options.out)
     print(f"Wrote {options.out}")
+
+
+def _bench(options: argparse.Namespace) -> None:
+    from surgsynth.bench.run import run_bench
+
+    print(run_bench(Path("results/bench/bench.csv"), options.repeats).to_string(index=False))
 
 
 def _random_models(options: argparse.Namespace) -> None:

@@ -1,6 +1,8 @@
 """How a stage runs, as opposed to what it computes. Nothing here triggers a rerun."""
 
 import os
+import platform
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +12,16 @@ import psutil
 def available_cores() -> int:
     process = psutil.Process()
     return len(process.cpu_affinity()) if psutil.LINUX else os.cpu_count() or 1
+
+
+def hardware(threads: int) -> str:
+    """What this process has computed on."""
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        return torch.cuda.get_device_name()
+    lines = Path("/proc/cpuinfo").read_text().splitlines() if psutil.LINUX else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return f"{threads} x {next(names, platform.machine())}"
 
 
 @dataclass(frozen=True)

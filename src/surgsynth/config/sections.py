@@ -105,7 +105,7 @@ class Networks(Section):
 class Evaluate(Section):
     split: Literal["val", "test"] = "val"
     networks: Networks = Networks()
-    samples: int = Field(default=5000, ge=2)
+    samples: int = Field(default=10_000, ge=4)
     draws: PositiveInt = 5
     batch_size: PositiveInt | None = Field(default=None, exclude=True)
 

@@ -4,6 +4,7 @@ import warnings
 
 import cv2
 import numpy as np
+from scipy.special import stdtrit
 
 from surgsynth.data.images import IGNORE
 
@@ -68,5 +69,7 @@ def paired_gain(ours: np.ndarray, baseline: np.ndarray) -> tuple[float, float, f
     rng = np.random.default_rng(0)
     drawn = gains(rng.multinomial(videos, np.full(videos, 1 / videos), BOOTSTRAP_DRAWS))
     drawn = np.take_along_axis(drawn, rng.integers(seeds, size=drawn.shape), 1).mean(1)
-    low, high = np.nanquantile(drawn, [0.025, 0.975])
-    return gain, float(low), float(high)
+    # The draws' own percentiles would be far too close with a handful of videos.
+    error = np.nanstd(drawn) * np.sqrt(videos / (videos - 1))
+    margin = float(stdtrit(videos - 1, 0.975) * error)
+    return gain, gain - margin, gain + margin

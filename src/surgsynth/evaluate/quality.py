@@ -47,10 +47,11 @@ def score_quality(
     if not len(FrameStore(frames / split)):
         sets.remove("real")
     sizes = {name: len(np.load(files[name, networks.frechet], mmap_mode="r")) for name in sets}
-    count, reference_count = min(sizes.values()), len(reference[networks.frechet])
+    # Random halves vary about as much as whole new samples would.
+    count, reference_count = max(2, min(sizes.values()) // 2), len(reference[networks.frechet])
     names = metric_names(networks)
     rows = []
-    for name in progress(sets if min(count, reference_count) > 1 else [], "quality"):
+    for name in progress(sets if min(*sizes.values(), reference_count) > 1 else [], "quality"):
         own = {net: np.load(file) for (its_name, net), file in files.items() if its_name == name}
         for draw in range(draws):
             chosen = rng_for("draw", draw).permutation(sizes[name])[:count]

@@ -42,7 +42,7 @@ def _quality(scores: pd.DataFrame) -> Iterator[Measurement]:
         for metric, seed, value in rows[["metric", "seed", "value"]].to_numpy():
             yield "quality", str(method), "", metric, seed, value
         yield "quality", str(method), "", "Images", None, rows["images"].iloc[0]
-        yield "quality", str(method), "", "Reference frames", None, rows["reference"].iloc[0]
+        yield "quality", str(method), "", "Reference", None, rows["reference"].iloc[0]
 
 
 def _consistency(datasets: list[dict], files: list[Path], model: str) -> Iterator[Measurement]:

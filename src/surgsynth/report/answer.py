@@ -34,9 +34,10 @@ def _answer(rows: pd.DataFrame, method: str, model: str, budget: str) -> str:
             verdict = "Yes, it helped." if low > 0 else "No, it did harm."
         interval = f"95% interval {low:+.3f} to {high:+.3f}"
     seeds = rows["seed"].nunique()
+    caveat = " With one seed, the interval leaves out the luck of training." * (seeds == 1)
     return (
         f"{verdict} With {budget} labelled training video{'s' * (budget != '1')}, {MODELS[model]} "
         f"scores {ours['Dice']:.3f} Dice when it first trains on {method}, and {best:.3f} at best "
         f"on real frames alone: {gain:+.3f} ({interval}; {ours['Videos']:.0f} held-out videos, "
-        f"{seeds} seed{'s' * (seeds != 1)})."
+        f"{seeds} seed{'s' * (seeds != 1)}).{caveat}"
     )

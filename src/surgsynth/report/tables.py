@@ -10,7 +10,7 @@ from surgsynth.evaluate.rows import row_named
 from surgsynth.report.formats import Cell, Column, Table
 
 MODELS = {"deeplabv3plus": "DeepLabV3+", "upernet": "UPerNet", "segformer": "SegFormer"}
-COUNTS = ("Images", "Reference frames")
+COUNTS = ("Images", "Reference")
 OVERLAP = [Column("Dice", 1), Column("IoU", 1), Column("Hausdorff", -1, 1), Column("Misses", -1, 1)]
 
 

@@ -5,11 +5,9 @@ import inspect
 import logging
 import os
 import pickle
-import platform
 import resource
 import signal
 import socket
-import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -20,7 +18,7 @@ from typing import Any
 from surgsynth.errors import UserError
 from surgsynth.files import atomic, remove, write_json
 from surgsynth.progress import log, start_logging
-from surgsynth.runtime import available_cores
+from surgsynth.runtime import available_cores, hardware
 from surgsynth.workflow.fingerprint import digest, file_stamp
 from surgsynth.workflow.resources import SEVERAL_GPUS
 
@@ -32,9 +30,8 @@ def run_job(snakemake: Any) -> None:
     module, _, name = stage.partition(":")
     function = getattr(importlib.import_module(f"surgsynth.{module}"), name)
     arguments |= {key: _as_paths(files) for key, files in snakemake.input.items() if files}
-    checkpoints = _checkpoint_folder(log_file)
+    checkpoints, threads = _checkpoint_folder(log_file), min(snakemake.threads, available_cores())
     if "runtime" in inspect.signature(function).parameters:
-        threads = min(snakemake.threads, available_cores())
         key = _checkpoint_key(snakemake)
         arguments["runtime"] = replace(runtime, threads=threads, checkpoints=checkpoints / key)
     processes = snakemake.resources.get("gpu", 1) if snakemake.rule in SEVERAL_GPUS else 1
@@ -50,7 +47,7 @@ def run_job(snakemake: Any) -> None:
         log.exception("Failed.")
         raise SystemExit(1) from None
     remove(checkpoints)
-    _record(log_file.with_suffix(".json"), snakemake.rule, started, snakemake.threads)
+    _record(log_file.with_suffix(".json"), snakemake.rule, started, threads)
 
 
 def _as_paths(files: str | list[str]) -> Path | list[Path]:
@@ -129,18 +126,7 @@ def _worker(
 
 
 def _record(file: Path, rule: str, started: float, threads: int) -> None:
-    torch = sys.modules.get("torch")
-    if torch and torch.cuda.is_initialized():
-        hardware = torch.cuda.get_device_name()
-    else:
-        hardware = f"{min(threads, available_cores())} x {_processor()}"
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     facts = {"rule": rule, "started": started, "seconds": time.time() - started}
     with atomic(file) as partial:
-        write_json(partial, facts | {"peak_memory_mb": peak, "hardware": hardware})
-
-
-def _processor() -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.machine())
+        write_json(partial, facts | {"peak_memory_mb": peak, "hardware": hardware(threads)})
