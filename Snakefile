@@ -9,7 +9,7 @@ from surgsynth.share.credits import frame_credits, model_title
 from surgsynth.workflow.fingerprint import model_digest
 from surgsynth.workflow.wiring import Wiring
 
-wiring = Wiring(workflow.overwrite_configfiles, config, workflow.is_main_process)
+wiring = Wiring(workflow.config_settings, workflow.is_main_process)
 study, plan = wiring.study, wiring.plan
 call, cpus, request = wiring.call, wiring.cpus, wiring.resources
 

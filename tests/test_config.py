@@ -27,6 +27,14 @@ def test_a_study_saved_on_windows(tmp_path):
     assert study.domains["ours"].frames[0].path == Path.home() / "vidéos"
 
 
+def test_names_that_look_like_numbers_stay_names(tmp_path):
+    split = "{val: [010, 2024_01, 2024-01-31], test: 7}"
+    (tmp_path / "s.yaml").write_text(f"frames: {{path: a, split: {split}}}\nseed: 10_000")
+    study = read_study([tmp_path / "s.yaml"])
+    assert study.domains["real"].frames[0].split.val == ["010", "2024_01", "2024-01-31"]
+    assert study.seed == 10_000
+
+
 def test_a_later_file_overrides_and_can_drop_a_domain(tmp_path):
     (tmp_path / "mine.yaml").write_text("domains: {dsad: null}\nfinetune: {steps: 7}\n")
     study = read_study([FULL, tmp_path / "mine.yaml"])

@@ -79,6 +79,11 @@ def test_a_palette_that_only_shows_indices(tmp_path, rng):
     assert (table.decode(save(tmp_path / "b.png", black_and_white)) == binary).all()
 
 
+def test_a_table_from_values_to_names(tmp_path):
+    (tmp_path / "id2label.json").write_text('{"0": "background", "1": "liver", "2": "tool"}')
+    assert LabelTable.read(tmp_path / "id2label.json") == LabelTable.parse(INDICES, "")
+
+
 def test_255_can_be_a_class(tmp_path):
     table = LabelTable.parse({"background": 0, "tool": 255}, "")
     for array in (MASK == 1, (MASK == 1).astype(np.uint8) * 255):
@@ -91,6 +96,7 @@ def test_255_can_be_a_class(tmp_path):
         ("t.json", '{"background": [127, 127, 127],\n"Liver": "#FF7272", "tool": [0, 0, 200]}'),
         ("t.yaml", 'background: 127\nliver: "#ff7272"\ntool: [0, 0, 200]\n'),
         ("t.csv", "name,r,g,b\nbackground,127,127,127\nliver,255,114,114\ntool,0,0,200\n"),
+        ("t.csv", "B,G,R,note,Name\n127,127,127,,background\n114,114,255.0,x,liver\n200,0,0,,tool"),
         ("t.CSV", "Class;Colour\n\nbackground;127\nLiver ; #ff7272\ntool;#0000c8\n;\n"),
     ],
 )

@@ -6,12 +6,9 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import psutil
-
 
 def available_cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if psutil.LINUX else os.cpu_count() or 1
+    return len(os.sched_getaffinity(0))
 
 
 def hardware(threads: int) -> str:
@@ -19,7 +16,7 @@ def hardware(threads: int) -> str:
     torch = sys.modules.get("torch")
     if torch and torch.cuda.is_initialized():
         return torch.cuda.get_device_name()
-    lines = Path("/proc/cpuinfo").read_text().splitlines() if psutil.LINUX else []
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return f"{threads} x {next(names, platform.machine())}"
 

@@ -1,6 +1,7 @@
 """Reading study files, with every mistake named beside its fix."""
 
 import difflib
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,7 +18,14 @@ S = TypeVar("S", bound=BaseModel)
 
 
 class _StrictLoader(yaml.SafeLoader):
-    """PyYAML lets a repeated key silently undo the first."""
+    """PyYAML lets a repeated key undo the first, and reads 010 as 8 and 153_327 as 153327."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if node.tag.endswith((":int", ":timestamp")) and not re.fullmatch(
+            r"0|-?[1-9]\d*", node.value
+        ):
+            return node.value  # A setting that wants a number still takes it as one.
+        return super().construct_object(node, deep)
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)

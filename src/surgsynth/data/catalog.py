@@ -93,6 +93,8 @@ def is_held_out(item: Item) -> bool:
 
 
 def missing_folder(source: Source, layout: Layout) -> Finding:
+    if source.path.is_file():
+        return Finding(str(source.path), "is a file; name the folder that holds it")
     fix = f"get {layout.title} from {layout.home}" if layout.home else "check the path"
     return Finding(str(source.path), f"no such folder; {fix}")
 

@@ -18,6 +18,8 @@ from surgsynth.files import read_json
 
 # A mask value is an index or grey as it stands, or a colour packed above this bit.
 COLOR = 1 << 24
+CSV_HEADINGS = dict.fromkeys(["id", "index", "color", "colour"], "value")
+CSV_HEADINGS |= {"class": "name", "red": "r", "green": "g", "blue": "b"}
 
 
 def plain_name(name: str) -> str:
@@ -57,6 +59,11 @@ class LabelTable:
                 content = content.get("categories", content)
             if isinstance(content, list):
                 content = {category["name"]: category["id"] for category in content}
+            if all(str(key).isdigit() for key in content):  # Hugging Face's id2label.
+                content = {
+                    name: {"any": [v for v in content if content[v] == name]}
+                    for name in content.values()
+                }
             return cls.parse(dict(content), path)
         except (OSError, ValueError, TypeError, KeyError, csv.Error) as error:
             raise BadFile(path, f"cannot be read as a label table ({error})") from None
@@ -122,17 +129,28 @@ def _values(code: Any) -> list[int]:
     if isinstance(code, str) and code.startswith("#"):
         code = ImageColor.getrgb(code)[:3]
     if isinstance(code, list | tuple):
-        return [_pack(*bytes(map(int, code)))]
-    return [int(str(code))]
+        red, green, blue = bytes(map(_whole, code))
+        return [_pack(red, green, blue)]
+    return [_whole(code)]
+
+
+def _whole(number: Any) -> int:
+    if not float(number).is_integer():
+        raise ValueError(f"{number} is not a whole number")
+    return int(float(number))
 
 
 def _read_csv(path: Path) -> dict[str, Any]:
-    """A header, then `name,value` or `name,r,g,b`."""
+    """Columns go by their headings, in any order. Others are passed over."""
     lines = [line for line in path.read_text("utf-8-sig").splitlines() if line.strip(",;\t ")]
-    reader = csv.reader(lines, csv.Sniffer().sniff("\n".join(lines), ",;\t"))
-    rows = [[cell.strip() for cell in row if cell.strip()] for row in reader]
-    has_header = not re.fullmatch(r"\d+|#\w{6}", rows[0][-1])
-    entries = {name: code[0] if len(code) == 1 else code for name, *code in rows[has_header:]}
-    if len(entries) < len(rows) - has_header:
+    reader = csv.reader(lines, csv.Sniffer().sniff(lines[0] if lines else "", ",;\t"))
+    headings = [CSV_HEADINGS.get(plain_name(cell), plain_name(cell)) for cell in next(reader)]
+    columns = ["value"] if "value" in headings else ["r", "g", "b"]
+    if any(headings.count(heading) != 1 for heading in ("name", *columns)):
+        raise ValueError("its first line should name the columns name,value or name,r,g,b")
+    rows = [dict(zip(headings, map(str.strip, row), strict=True)) for row in reader]
+    codes = [row["value"] if "value" in row else [row[c] for c in columns] for row in rows]
+    entries = dict(zip((row["name"] for row in rows), codes, strict=True))
+    if len(entries) < len(rows):
         raise ValueError("a name appears twice")
     return entries

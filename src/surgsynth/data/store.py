@@ -1,5 +1,6 @@
 """Real frames at the working size, numbered so that no file name tells of a patient."""
 
+import csv
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,15 +33,15 @@ class FrameStore:
     def write(self, records: Iterable[Record]) -> None:
         self.folder.mkdir(parents=True)
         cases: dict[str, int] = {}
-        rows = []
-        for number, record in enumerate(records):
-            write_png(self.image_file(number), record.image)
-            if record.mask is not None:
-                write_png(self.mask_file(number), record.mask)
-            self.signatures.append(signature(record.image)[None])
-            rows.append((cases.setdefault(record.video, len(cases)), record.origin))
-        table = pd.DataFrame(rows, columns=["case", "origin"], dtype=object)
-        table.to_csv(self.folder / "index.csv", index=False, errors="replace")
+        with (self.folder / "index.csv").open("w", encoding="utf-8", errors="replace") as file:
+            index = csv.writer(file, lineterminator="\n")
+            index.writerow(["case", "origin"])
+            for number, record in enumerate(records):
+                write_png(self.image_file(number), record.image)
+                if record.mask is not None:
+                    write_png(self.mask_file(number), record.mask)
+                self.signatures.append(signature(record.image)[None])
+                index.writerow([cases.setdefault(record.video, len(cases)), record.origin])
 
     @cached_property
     def cases(self) -> np.ndarray:

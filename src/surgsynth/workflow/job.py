@@ -5,7 +5,6 @@ import inspect
 import logging
 import os
 import pickle
-import resource
 import signal
 import socket
 import time
@@ -126,7 +125,8 @@ def _worker(
 
 
 def _record(file: Path, rule: str, started: float, threads: int) -> None:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    # getrusage would count the memory of the Snakemake process that started this one.
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) // 1024
     facts = {"rule": rule, "started": started, "seconds": time.time() - started}
     with atomic(file) as partial:
         write_json(partial, facts | {"peak_memory_mb": peak, "hardware": hardware(threads)})

@@ -2,7 +2,7 @@
 
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,9 +33,10 @@ def without_traceback() -> Iterator[None]:
 
 
 class Wiring:
-    def __init__(self, files: Sequence[Path], overrides: Mapping[str, Any], is_main: bool) -> None:
+    def __init__(self, given: Any, is_main: bool) -> None:
+        """`given` has Snakemake's `--configfile` and `--config` arguments."""
         with without_traceback():
-            self.study = read_study([Path(file) for file in files] or [DEFAULT_STUDY], overrides)
+            self.study = read_study(given.configfiles or [DEFAULT_STUDY], given.config)
             self.plan = Plan(self.study)
             # Jobs on compute nodes read the Snakefile again, and need not check again.
             if is_main:
