@@ -21,7 +21,7 @@ FEWER_JOBS = """
 methods: [cd1]
 downstream: {models: [deeplabv3plus]}
 translate: {shard_size: 8}
-finetune: {steps: 150}
+finetune: {steps: 400}
 cluster: {checkpoint_minutes: 0.005}
 resources: {distill_train: {gpus: 2}}
 """
@@ -93,3 +93,18 @@ def test_the_smoke_study_with_a_cancelled_job(slurm, tmp_path):
     resumed = Path(shutil.move(tmp_path / WEIGHTS, tmp_path / "resumed"))
     snakemake(tmp_path, "finetune", "--forcerun", "finetune_train", study=study)
     assert resumed.read_bytes() == (tmp_path / WEIGHTS).read_bytes()
+
+    if not shutil.which("nvidia-smi"):
+        auto = [
+            "--forcerun",
+            "finetune_latents",
+            "--config",
+            "device=auto",
+            "--retries",
+            0,
+            *POLLING,
+        ]
+        snakemake(tmp_path, "finetune", *auto, study=study, profile="slurm", check=False, **slurm)
+        assert (
+            "no CUDA" in (tmp_path / "results/smoke/logs/finetune_latents/phantom.log").read_text()
+        )

@@ -20,6 +20,7 @@ def remove(path: Path) -> None:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Give a hidden name to write a file or folder under, and rename it once it is whole."""
+    path = path.resolve()
     partial = path.with_name(f".partial.{path.name}")
     path.parent.mkdir(parents=True, exist_ok=True)
     remove(partial)
