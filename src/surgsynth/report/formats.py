@@ -63,7 +63,7 @@ class Table:
     def mark_best(self, rows: list[list[Cell]]) -> None:
         for place, column in enumerate(self.columns):
             cells = [row[place] for row in rows if not math.isnan(row[place].mean)]
-            if column.direction and len(cells) > 1:
+            if column.direction and len({cell.mean for cell in cells}) > 1:
                 top = max(cell.mean * column.direction for cell in cells)
                 for cell in cells:
                     cell.best = cell.mean * column.direction == top
