@@ -7,13 +7,13 @@ export REAL
 
 DEMO = results/demo$(if $(REAL),-real)
 DOMAIN = $(if $(REAL),real,phantom)
-# JSON quoting keeps a folder's name a plain string, whatever it holds.
-REAL_STUDY = --config name=demo-real \
-	frames="$$($(BIN)/python -c 'import json, os; print(json.dumps(os.environ["REAL"]))')"
+# Through a file, because `--config` would parse a folder's name as YAML.
+WRITE_STUDY = import os, yaml; print(yaml.dump({"name": "demo-real", "frames": os.environ["REAL"]}))
 
 demo: $(INSTALLED)
+	@$(if $(REAL),$(BIN)/python -c '$(WRITE_STUDY)' > $(DEMO).yaml)
 	@$(BIN)/snakemake --profile profiles/local --quiet rules host \
-		--configfile config/demo.yaml $(if $(REAL),$(REAL_STUDY))
+		--configfile config/demo.yaml $(if $(REAL),$(DEMO).yaml)
 	@echo "Data set:      $(DEMO)/datasets/$(DOMAIN)/cd1"
 	@echo "Contact sheet: $(DEMO)/figures/$(DOMAIN)/contact_sheet.png"
 	@echo "Report:        $(DEMO)/report.html"
