@@ -148,6 +148,14 @@ def test_prepare_drops_and_lists_what_is_unusable(tmp_path, pictures):
     assert not videos[0] & videos[1]
 
 
+@pytest.mark.parametrize(("good", "broken"), ["ab", "ba"])
+def test_a_broken_video_takes_no_place_in_the_split(tmp_path, pictures, good, broken):
+    write_video(tmp_path / "raw" / f"{good}.mp4", [picture.image for picture in pictures])
+    (tmp_path / "raw" / f"{broken}.mp4").write_bytes(b"")
+    prepare_frames([Source(path=tmp_path / "raw")], None, SIZE, Prepare(), tmp_path / "out", CPU)
+    assert len(FrameStore(tmp_path / "out" / "train")) == 3
+
+
 @pytest.mark.parametrize("side", [8_200, 60_000])
 def test_a_huge_image_is_refused_from_its_header(tmp_path, pictures, capsys, side):
     content = bytearray(save(tmp_path / "good.png", pictures[0].image).read_bytes())

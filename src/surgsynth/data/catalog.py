@@ -75,9 +75,8 @@ class Catalog:
             raise BadFile(self.table_file or self.source.path, f"label table not found; {fix}")
         return LabelTable.read(self.table_file)
 
-    def hold_out(self, share: float) -> None:
+    def hold_out(self, share: float, videos: list[str]) -> None:
         """Where nothing says how to split, keep a seeded share of the videos for validation."""
-        videos = self.videos
         if len(videos) > 1 and all(item.split is None for item in self.items):
             held = set(shuffled(videos, "held out")[: held_out_count(len(videos), share)])
             for item in self.items:

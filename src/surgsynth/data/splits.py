@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from surgsynth.config.sources import Source
 from surgsynth.data.catalog import Catalog, Item, is_held_out, list_frames, list_labelled
+from surgsynth.data.frames import video_seconds
 from surgsynth.errors import Finding
 
 
@@ -18,7 +19,7 @@ class Division:
 
 def split_labelled(source: Source, share: float) -> Catalog:
     catalog = list_labelled(source)
-    catalog.hold_out(share)
+    catalog.hold_out(share, catalog.videos)
     return catalog
 
 
@@ -28,7 +29,9 @@ def divide_frames(frames: list[Source], labelled: Source | None, share: float) -
     judges = [split_labelled(labelled, share)] if labelled else catalogs
     if not labelled and all(item.split is None for one in catalogs for item in one.items):
         for catalog in catalogs:
-            catalog.hold_out(share)
+            # A broken file must not count as the training video, or as the held-out one.
+            usable = {i.video for i in catalog.items if not i.is_video or video_seconds(i.path)}
+            catalog.hold_out(share, list(usable))
     division = Division(held_out=[i for one in judges for i in one.items if is_held_out(i)])
     # Patients are matched by known identity, and by video name where one side has no numbering.
     held = [(one.layout, i.video) for one in judges + catalogs for i in one.items if is_held_out(i)]
