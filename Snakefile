@@ -3,10 +3,11 @@ import re
 
 from pydantic_core import to_jsonable_python
 
+from surgsynth.config.methods import METHODS
 from surgsynth.evaluate.rows import row_named
 from surgsynth.report.names import TABLES
 from surgsynth.share.credits import frame_credits, model_title
-from surgsynth.workflow.fingerprint import model_digest
+from surgsynth.workflow.fingerprint import code_digest, model_digest
 from surgsynth.workflow.wiring import Wiring
 
 wiring = Wiring(workflow.config_settings, workflow.is_main_process)
@@ -34,9 +35,12 @@ include: "rules/simulate.smk"
 include: "rules/finetune.smk"
 include: "rules/control.smk"
 include: "rules/distill.smk"
+include: "rules/autoencoder.smk"
 include: "rules/recolor.smk"
+include: "rules/baselines.smk"
 include: "rules/translate.smk"
 include: "rules/downstream.smk"
+include: "rules/sweep.smk"
 include: "rules/evaluate.smk"
 include: "rules/report.smk"
 

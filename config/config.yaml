@@ -1,12 +1,15 @@
 # The paper's study: SD 1.5 at 512 px under the pretrained ControlNets.
 # Set the folders and the `cluster` section. Drop a domain that you lack with `dsad: null`, or
-# delete its lines. docs/settings.md lists every key; the defaults are this study's.
+# delete its lines. docs/settings.md lists every key. The four GANs take most of the time.
 device: cuda
 
 cluster:
   account: null
   cpu_partition: cpu
   gpu_partition: gpu
+
+methods: [simulated, recolored, paper1, cd1, cd2, cd4, sdedit25, sdedit50, sdedit75,
+          dpmpp3, dpmpp10, dpmpp20, cyclediffusion, lcsd, cyclegan, cut, constructs, lapmunit]
 
 domains:
   cholec80:
@@ -57,6 +60,9 @@ distill:
   accumulate: 2
   gradient_checkpointing: true
 
+autoencoder:
+  enabled: true
+
 translate:
   strength: 0.5
 
@@ -65,3 +71,4 @@ evaluate:
 
 downstream:
   steps: 5000
+  methods: [simulated, paper1, cd1, cd2, cd4]

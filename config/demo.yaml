@@ -56,6 +56,7 @@ downstream:
   encoder: resnet18.a1_in1k
   models: [deeplabv3plus]
   methods: [cd1]
+  second_phases: [mixed]
   seeds: [0]
   labelled_videos: [2]
 

@@ -16,6 +16,8 @@ domains:
     labelled: *endoscapes
     classes: {gallbladder: {}, tool: {}}
 
+methods: [simulated, recolored, paper1, cd1, cd2, cd4]
+
 prepare:
   max_frames_per_video: 60
 
@@ -43,6 +45,14 @@ distill:
   guidance: [1, 2]
   adversarial_weight: 0.7
 
+autoencoder:
+  # On two cores it does not pass its gate, so the study leaves it out. See docs/speed.md.
+  enabled: false
+  start: null
+  steps: 3000
+  learning_rate: 2.0e-3
+  crop: 64
+
 translate:
   shard_size: 250
   # Decoding is most of the cost, and these two are only compared.
@@ -61,8 +71,8 @@ downstream:
   warmup_steps: 20
   encoder: resnet18.a1_in1k
   models: [deeplabv3plus]
-  methods: [simulated, cd1]
-  labelled_videos: [3, all]
+  methods: [simulated, paper1, cd1]
+  labelled_videos: [3]
 
 resources:
   # Two jobs on a core each finish sooner than one after the other on both.

@@ -4,15 +4,23 @@ CONTROL_IMAGES = f"{WORK}/control_images"
 CONTROLNET = f"{MODELS}/controlnet"
 
 
+wildcard_constraints:
+    # LC-SD needs edge control, beside the kind that the study trains.
+    other_kind="|_edges",
+
+
 rule control_images:
     input:
         frames=FRAMES,
     output:
-        out=directory(CONTROL_IMAGES),
+        out=directory(f"{CONTROL_IMAGES}{{other_kind}}"),
     params:
-        **call("diffusion.control_images:make_frame_controls", kind=study.control.kind),
+        **call(
+            "diffusion.control_images:make_frame_controls",
+            kind=lambda w: plan.control_settings(w).kind,
+        ),
     log:
-        f"{LOGS}/control_images/{{domain}}.log",
+        f"{LOGS}/control_images/{{domain}}{{other_kind}}.log",
     threads: cpus("control_images")
     resources:
         **request("control_images"),
@@ -26,14 +34,14 @@ rule control_train:
     input:
         teacher=TEACHER,
         latents=LATENTS,
-        controls=CONTROL_IMAGES,
+        controls=f"{CONTROL_IMAGES}{{other_kind}}",
     output:
-        out=directory(CONTROLNET),
-        curves=directory(f"{WORK}/curves/control"),
+        out=directory(f"{CONTROLNET}{{other_kind}}"),
+        curves=directory(f"{WORK}/curves/control{{other_kind}}"),
     params:
-        **call("diffusion.control:train_control", settings=study.control, seed=study.seed),
+        **call("diffusion.control:train_control", settings=plan.control_settings, seed=study.seed),
     log:
-        f"{LOGS}/control_train/{{domain}}.log",
+        f"{LOGS}/control_train/{{domain}}{{other_kind}}.log",
     threads: cpus("control_train")
     resources:
         **request("control_train"),

@@ -11,7 +11,7 @@ rule downstream_train:
             row=lambda w: row_named(w.row),
             videos=lambda w: None if w.budget == "all" else int(w.budget),
             real_classes=lambda w: plan[w].members("real"),
-            scene_classes=lambda w: plan[w].members("scenes") if w.budget == "0" else [],
+            scene_classes=lambda w: plan[w].members("scenes") if row_named(w.row).synthetic_share else [],
             shape=lambda w: plan[w].shape,
             settings=study.downstream.segmenter,
             seed=lambda w: int(w.seed),

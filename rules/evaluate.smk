@@ -116,6 +116,7 @@ rule evaluate_results:
         quality=f"{WORK}/quality.csv",
         records=expand(RECORD, method=study.methods, allow_missing=True),
         consistency=lambda w: expand(CONSISTENCY, method=study.methods, **w) if plan[w].labelled else [],
+        curves=lambda w: [f"{plan[w].work}/curves/{name}" for name in plan[w].trainings],
         segmenters=lambda w: plan.run_folders(w.domain),
     output:
         out=MEASUREMENTS,
@@ -125,6 +126,7 @@ rule evaluate_results:
             domain=lambda w: w.domain,
             classes=lambda w: list(plan[w].classes),
             runs=plan.runs,
+            trainings=lambda w: {name: plan[w].recipe(name).trainings for name in study.methods},
             split=study.evaluate.split,
         ),
     log:

@@ -1,5 +1,4 @@
 METRICS = f"{RESULTS}/tables/metrics.csv"
-TRAINED = ["finetune", *["control"] * TRAINS_CONTROL, "distill"]
 
 
 rule report_tables:
@@ -55,7 +54,7 @@ rule report_ablation:
         **call(
             "report.ablation:draw_ablation",
             controlnets=study.pretrained_controlnets,
-            settings=study.translate.sampling.model_copy(update={"control": None}),
+            settings=study.paper_sampling.model_copy(update={"control": None}),
             seed=study.seed,
         ),
     log:
@@ -72,7 +71,7 @@ rule report_ablation:
 rule report_curves:
     localrule: True
     input:
-        curves=[f"{WORK}/curves/{stage}" for stage in TRAINED],
+        curves=lambda w: [f"{plan[w].work}/curves/{name}" for name in plan[w].trainings],
     output:
         out=report(f"{FIGURES}/training_curves.png", category="Figures", subcategory="{domain}"),
     params:
@@ -134,7 +133,7 @@ rule report_card:
     output:
         out=f"{DATASET}/README.md",
     params:
-        **call("share.card:write_card", credits=lambda w: plan[w].credits(w.method)),
+        **call("share.card:write_card", credits=lambda w: plan.recipe(w).credits),
     log:
         f"{LOGS}/report_card/{{domain}}/{{method}}.log",
     threads: cpus("report_card")
@@ -159,7 +158,7 @@ rule report_page:
             "report.page:write_page",
             logs=lambda w: LOGS,
             settings=plan.public_settings(),
-            headline_method=plan.headline_method,
+            headline_row=plan.headline_row,
             credits=[credit for domain in study.domains.values() for credit in frame_credits(domain)],
         ),
     log:

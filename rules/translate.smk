@@ -1,41 +1,18 @@
 SHARD = f"{WORK}/shards/{{method}}/{{shard}}"
-ENCODED = f"{WORK}/encoded/{{shard}}"
 MANIFEST = f"{DATASET}/manifest.csv"
 RECORD = f"{DATASET}/dataset.json"
-
-
-rule translate_plain:
-    input:
-        scenes=SCENES,
-        colors=branch(lambda w: w.method == "recolored", then=COLORS),
-    output:
-        out=directory(SHARD),
-    wildcard_constraints:
-        method="simulated|recolored",
-    params:
-        **call(
-            "translate.plain:translate_plain",
-            span=lambda w: plan[w].span(int(w.shard), w.method),
-            seed=study.seed,
-        ),
-    log:
-        f"{LOGS}/translate_plain/{{domain}}/{{method}}/{{shard}}.log",
-    threads: cpus("translate_plain")
-    resources:
-        **request("translate_plain"),
-    conda:
-        "../envs/surgsynth.yaml"
-    script:
-        "job.py"
 
 
 rule translate_encode:
     input:
         scenes=SCENES,
         base=BASE,
-        colors=COLORS_IF_ENABLED,
+        colors=branch(lambda w: w.encoded == "encoded", then=COLORS_IF_ENABLED),
+        light=LIGHT_IF_ENABLED,
     output:
-        out=directory(ENCODED),
+        out=directory(f"{WORK}/{{encoded}}/{{shard}}"),
+    wildcard_constraints:
+        encoded="encoded|encoded_plain",
     params:
         **call(
             "translate.encode:encode_shard",
@@ -45,7 +22,7 @@ rule translate_encode:
             seed=study.seed,
         ),
     log:
-        f"{LOGS}/translate_encode/{{domain}}/{{shard}}.log",
+        f"{LOGS}/translate_encode/{{domain}}/{{encoded}}/{{shard}}.log",
     threads: cpus("translate_encode")
     resources:
         **request("translate_encode"),
@@ -57,24 +34,20 @@ rule translate_encode:
 
 rule translate_shard:
     input:
+        unpack(lambda w: plan.recipe(w).files(w.shard)),
         scenes=SCENES,
-        model=STUDENT,
-        latents=ENCODED,
-        colors=COLORS_IF_ENABLED,
     output:
         out=directory(SHARD),
     wildcard_constraints:
-        method=r"cd\d",
+        method=plan.method_pattern(needs_gpu=True),
     params:
         **call(
-            "translate.consistency:translate_shard",
-            watch=lambda w: [model_digest(name) for name in study.controlnets_in_use.values()],
+            "translate.shard:translate_shard",
+            watch=lambda w: plan.recipe(w).watched,
             batch_size=study.translate.batch_size,
-            controlnets=study.controlnets_in_use,
+            builder=lambda w: plan.recipe(w).method.builder,
+            options=lambda w: plan.recipe(w).options,
             span=lambda w: plan[w].span(int(w.shard), w.method),
-            settings=study.translate.sampling,
-            steps=lambda w: study.step_counts[w.method],
-            seed=study.seed,
         ),
     log:
         f"{LOGS}/translate_shard/{{domain}}/{{method}}/{{shard}}.log",
@@ -85,6 +58,16 @@ rule translate_shard:
         "../envs/surgsynth.yaml"
     script:
         "job.py"
+
+
+use rule translate_shard as translate_plain with:
+    wildcard_constraints:
+        method=plan.method_pattern(needs_gpu=False),
+    log:
+        f"{LOGS}/translate_plain/{{domain}}/{{method}}/{{shard}}.log",
+    threads: cpus("translate_plain")
+    resources:
+        **request("translate_plain"),
 
 
 rule translate_collect:
@@ -102,7 +85,7 @@ rule translate_collect:
         **call(
             "translate.dataset:collect_shards",
             method=lambda w: w.method,
-            recipe=lambda w: to_jsonable_python(plan[w].recipe(w.method)),
+            recipe=lambda w: to_jsonable_python(plan.recipe(w).record),
         ),
     log:
         f"{LOGS}/translate_collect/{{domain}}/{{method}}.log",

@@ -6,14 +6,25 @@ domains:
   phantom:
     phantom: {videos: 6, frames_per_video: 4}
     classes: {gallbladder: {}, tool: {}}
-methods: [recolored, cd1, cd4]
+methods: [recolored, cd1, cd4, sdedit25, sdedit50, sdedit75, dpmpp3, dpmpp10, dpmpp20,
+          cyclediffusion, lcsd, cyclegan, cut, constructs, lapmunit]
 prepare: {held_out_share: 0.34}
 simulate: {scenes: 8}
 finetune: {steps: 3, batch_size: 2, prompt_per_video: true}
 control: {steps: 3, batch_size: 2}
 distill: {steps: 3, batch_size: 2, adversarial_weight: 0.1}
 recolor: {maps: 2, samples: 32}
-translate: {shard_size: 5, max_scenes: {cd4: 5}}
+autoencoder: {enabled: true, start: null, steps: 2, batch_size: 2}
+translate:
+  shard_size: 5
+  max_scenes: {cd4: 5, sdedit25: 4, sdedit50: 4, sdedit75: 4, dpmpp3: 4, dpmpp10: 4, dpmpp20: 4,
+               cyclediffusion: 4, lcsd: 4, cyclegan: 4, cut: 4, constructs: 4, lapmunit: 4}
+sweep: {strength: [0.5], guidance: [5], control_scale: [0.5], scenes: 4}
+cyclediffusion: {solver_steps: 10}
+cyclegan: &gan {steps: 2, width: 2, side: 64, crop: 64}
+cut: *gan
+constructs: *gan
+lapmunit: {<<: *gan, styles: 2}
 evaluate:
   networks: {frechet: random-dinov2, mmd: random-dinov2, perceptual: random-dinov2}
   draws: 2
@@ -22,6 +33,7 @@ downstream:
   batch_size: 2
   encoder: test_resnet
   pretrained: false
+  models: [segformer]
   methods: [cd1]
   seeds: [0]
 resources:

@@ -1,11 +1,15 @@
 import shutil
 
 import numpy as np
+import pytest
 from helpers import CPU, SHAPE, load
 
-from surgsynth.bench.cases import recolor_case, translation_cases
+from surgsynth.bench.memory import working_memory_mb
+from surgsynth.bench.recolor import recolor_case
 from surgsynth.bench.run import measure
-from surgsynth.config.sections import Recolor
+from surgsynth.bench.training import training_case
+from surgsynth.bench.translation import translation_cases
+from surgsynth.config.sections import Distill, Finetune, Recolor
 
 
 def test_both_sides_do_the_same_work(trained, tmp_path, monkeypatch):
@@ -17,21 +21,42 @@ def test_both_sides_do_the_same_work(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(
         UNet2DConditionModel, "forward", lambda *a, **k: seen.append(len(a[1])) or forward(*a, **k)
     )
-    exact, together = translation_cases(tmp_path, tmp_path, SHAPE, CPU)
+    exact, together, *fast = translation_cases(tmp_path, tmp_path, SHAPE, CPU)
     # Together, our three step counts share their first step.
     expected = [
         (exact.ours, 1, 1),
         (exact.peer, 1, 1),
         (together.ours, 5, 3),
         (together.peer, 7, 3),
+        *((side, 1, 1) for case in fast for side in (case.ours, case.peer)),
     ]
     for number, (side, steps, outputs) in enumerate(expected):
         seen.clear()
         (out := tmp_path / str(number)).mkdir()
         side.run(out)
-        assert sum(seen) == steps * side.images
+        assert sum(seen) == steps * side.count
         shapes = [load(file).shape for file in out.rglob("*.png") if file.parent.name != "masks"]
-        assert shapes == [(48, 64, 3)] * outputs * side.images
+        assert shapes == [(48, 64, 3)] * outputs * side.count
+
+
+@pytest.mark.parametrize(("kind", "passes"), [(Finetune, 1), (Distill, 4)])
+def test_both_sides_train_on_as_many_examples(trained, tmp_path, monkeypatch, kind, passes):
+    from diffusers import UNet2DConditionModel
+
+    case = training_case(trained / "base", tmp_path, kind(steps=2, batch_size=3, crop=64), CPU)
+    seen, forward = [], UNet2DConditionModel.forward
+    monkeypatch.setattr(
+        UNet2DConditionModel, "forward", lambda *a, **k: seen.append(a[1].shape) or forward(*a, **k)
+    )
+    for side in (case.ours, case.peer, case.ours):
+        seen.clear()
+        side.run(tmp_path)
+        assert seen == [(3, 4, 8, 8)] * 2 * passes
+
+
+def test_working_memory_counts_only_the_work():
+    held = np.ones(2**25)
+    assert 60 < working_memory_mb(lambda: np.ones(2**23) + held[0]) < 200
 
 
 def test_the_table_has_the_fixed_columns(tmp_path):

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from surgsynth.cli import main
 from surgsynth.config.load import read_study
+from surgsynth.config.methods import METHODS
 from surgsynth.config.sections import Section
 from surgsynth.data.layout import FOLDER, Layout, load_layout
 from surgsynth.diffusion.folder import ModelInfo
@@ -67,14 +68,27 @@ def test_a_later_file_overrides_and_can_drop_a_domain(tmp_path):
         ({"downstream": {"labelled_videos": [5]}}, "has only 4 labelled training videos"),
         ({"frames": "."}, "would hold the results too"),
         ({"size": [100, 64]}, "size.0: should be a multiple of 8"),
-        ({"methods": ["cd3"]}, "methods.0: should be 'simulated', "),
+        ({"methods": ["cd3"]}, "methods.0: should be one of simulated, "),
         ({"methods": ["cd2"]}, "downstream.methods: add cd1 to `methods` too"),
+        ({"sweep": {"guidance": [2]}}, "sweep.guidance: keep it within"),
+        ({"cut": {"crop": 128}}, "cut: crop is 128, and may be at most side, 64"),
+        ({"lcsd": {"textures": "nowhere"}}, "lcsd.textures needs images"),
+        ({"frames": str(ROOT / "docs")}, "lcsd needs `labelled` frames, or lcsd.textures"),
+        ({"lapmunit": {"styles": 1, "style_image": "no.png"}}, "no.png: no such file"),
         ({"name": "../elsewhere"}, "name: "),
     ],
 )
 def test_mistakes_are_named_with_their_fix(change, message):
     with pytest.raises(UserError, match=re.escape(message)):
         require_inputs(Plan(read_study([SMOKE], change)))
+
+
+def test_a_study_extends_another_and_shares_its_results(tmp_path):
+    study = read_study([ROOT / "config" / "endoscapes-cpu-baselines.yaml"])
+    assert (study.name, study.base, set(study.methods)) == ("endoscapes-cpu", "small", set(METHODS))
+    (tmp_path / "loop.yaml").write_text("extends: loop.yaml")
+    with pytest.raises(UserError, match="extends itself"):
+        read_study([tmp_path / "loop.yaml"])
 
 
 def test_a_key_given_twice_is_refused(tmp_path):
@@ -91,7 +105,16 @@ def test_one_message_lists_every_missing_folder_and_model(tmp_path, monkeypatch)
         require_inputs(Plan(read_study([FULL])))
     lines = str(caught.value).splitlines()[1:]
     wanted = ["cholec80", "cholecseg8k", "cholect50", "dsad", "sisvse", "stable-diffusion-v1-5"]
-    wanted += ["softedge", "sd15_depth", "Inception", "clip-vit", "VGG", "resnet50"]
+    wanted += [
+        "taesd",
+        "softedge",
+        "sd15_tile",
+        "sd15_depth",
+        "Inception",
+        "clip-vit",
+        "VGG",
+        "resnet50",
+    ]
     assert len(lines) == len(wanted)
     assert all(name in line and "http" in line for name, line in zip(wanted, lines, strict=True))
 
@@ -121,7 +144,7 @@ def test_fetched_models_are_found_without_the_network(tmp_path, monkeypatch, cap
     for name in downloads:
         monkeypatch.setattr(name, refuse)
     assert main(["fetch-models", str(FULL)]) == 2
-    assert capsys.readouterr().err.count("cannot be downloaded") == 7
+    assert capsys.readouterr().err.count("cannot be downloaded") == 9
     monkeypatch.setattr(downloads[0], from_hub)
     monkeypatch.setattr(downloads[1], lambda _, path: Path(path).touch())
     assert main(["fetch-models", str(FULL)]) == 0
@@ -146,7 +169,7 @@ def test_a_retry_asks_for_more_and_only_training_takes_several_gpus():
 
 def test_the_shipped_studies_and_layouts_are_valid():
     for file in (ROOT / "config").glob("*.yaml"):
-        assert read_study([file]).domains
+        assert read_study([SMOKE, file] if file.stem == "paper" else [file]).domains
     for file in FOLDER.glob("*.yaml"):
         assert load_layout(file.stem).images
 

@@ -10,6 +10,7 @@ from scipy.stats import wasserstein_distance
 from torch import nn
 
 from surgsynth.config.sections import Distill, Finetune, Training
+from surgsynth.data.arrays import RowFile
 from surgsynth.device import choose_compute
 from surgsynth.diffusion.base import SD_NOISE
 from surgsynth.diffusion.consistency import consistency_loss, guided
@@ -109,11 +110,12 @@ def test_saved_models_hold_no_path(trained):
 
 
 def test_control_crops_line_up_with_latent_crops(trained, rng):
-    data = LatentSet(trained / "latents", 32, choose_compute(CPU), trained / "controls")
-    latents, controls = data.rows.read().astype(np.float32), data.controls.read()
+    controls = RowFile(trained / "controls" / "controls.bin").read()
+    data = LatentSet(trained / "latents", 32, choose_compute(CPU), controls.__getitem__)
+    latents = data.rows.read().astype(np.float32)
     for _ in range(20):
         example = data.example(rng)
         windows = np.lib.stride_tricks.sliding_window_view(latents, (4, 4, 4), (2, 3, 4))
         [(frame, view, _, top, left)] = np.argwhere((windows == example["latent"]).all((5, 6, 7)))
         whole = np.fliplr(controls[frame]) if view else controls[frame]
-        assert (example["control"] == whole[8 * top : 8 * top + 32, 8 * left : 8 * left + 32]).all()
+        assert (example["picture"] == whole[8 * top : 8 * top + 32, 8 * left : 8 * left + 32]).all()

@@ -17,7 +17,7 @@ from surgsynth.errors import UserError
 from surgsynth.evaluate.segmenter import real_images
 from surgsynth.share.privacy import PrivacyAudit
 from surgsynth.translate.dataset import collect_shards
-from surgsynth.translate.plain import translate_plain
+from surgsynth.translate.runner import Translator, run_translator, shard_of
 
 SIZE = (224, 128)
 DISGUISES = {
@@ -113,7 +113,7 @@ def test_planted_copies_stay_out_of_the_data_set(tmp_path, pictures):
         )
     ]
     scenes = write_labelled(tmp_path / "scenes", planted + pictures[12:])
-    translate_plain(scenes, (0, 100), 0, shard, CPU)
+    run_translator(Translator(), *shard_of(scenes, (0, 100)), [shard], 1)
     collect_shards([shard], scenes, frames, "cd1", {}, out, CPU)
     honest = {picture.name for picture in pictures[12:]}
     assert set(images_in(out)) == set(pd.read_csv(out / "manifest.csv")["scene"]) == honest

@@ -288,3 +288,12 @@ def test_the_interval_is_paired_and_covers_the_true_gain(rng, videos):
         covered.append(low < 0.05 < high)
     assert 0.9 < np.mean(covered) < 1
     assert np.isnan(overlap.paired_gain(matrices(ours[:, :1]), matrices(baseline[:, :1]))[1])
+
+
+def test_skipping_the_padding_of_wide_filters_changes_nothing():
+    settings = Segmenter(encoder="test_resnet", pretrained=False)
+    ours = build_segmenter("deeplabv3plus", settings, 3).eval()
+    stock = smp.create_model("deeplabv3plus", "tu-test_resnet", None, classes=3).eval()
+    stock.load_state_dict(ours.state_dict())
+    pixels = torch.rand(1, 3, 128, 224)
+    torch.testing.assert_close(ours(pixels), stock(pixels))

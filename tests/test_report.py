@@ -63,12 +63,12 @@ def test_names_stay_text(metrics):
     ],
 )
 def test_the_answer_follows_the_interval(metrics, gain, verdict):
-    [answer] = answers(metrics(gain), "NA", "cd1")
+    [answer] = answers(metrics(gain), "NA", "cd1_then_real")
     assert answer.startswith(verdict)
-    assert "0.700 Dice when it first trains on cd1, and 0.600 at best" in answer
+    assert "0.700 Dice when it trains on cd1, then real, and 0.600 at best" in answer
 
 
 def test_without_labels_the_report_says_that_it_cannot_tell(metrics):
     quality_only = metrics().query("table == 'quality'")
-    assert "cannot tell" in answers(quality_only, "NA", "cd1")[0]
+    assert "cannot tell" in answers(quality_only, "NA", "cd1_then_real")[0]
     assert [len(table.rows) for table in build_tables(quality_only)] == [3, 0, 0, 0]

@@ -1,6 +1,7 @@
 """The sampler and its equations, against diffusers."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from diffusers import (
 from surgsynth.device import Compute
 from surgsynth.diffusion.autoencoder import Autoencoder
 from surgsynth.diffusion.base import SD_NOISE
-from surgsynth.diffusion.denoiser import FrozenControl, predict
+from surgsynth.diffusion.denoiser import FrozenControl, denoise, predict
 from surgsynth.diffusion.distill import add_guidance_input
 from surgsynth.diffusion.folder import ModelInfo
 from surgsynth.diffusion.sampler import ConsistencySampler, draw_noises
@@ -53,7 +54,9 @@ def test_equals_the_latent_consistency_pipeline(trained, given, prediction, stre
     assert isinstance(pipeline, LatentConsistencyModelImg2ImgPipeline)
     assert pipeline.unet.time_embedding.cond_proj.weight.abs().max() > 0
     schedule, pipeline.scheduler = schedulers(LCMScheduler, prediction)
-    ours = ConsistencySampler(pipeline.unet, schedule, strength, 6).sample(*given, [], [1, 2, 4])
+    ours = ConsistencySampler(partial(denoise, pipeline.unet), schedule, strength, 6).sample(
+        *given, [], [1, 2, 4]
+    )
     text = ModelInfo.read(trained / "student").prompts[0]
     for steps, result in zip([1, 2, 4], ours, strict=True):
         theirs = pipeline(
@@ -89,7 +92,7 @@ def test_equals_the_controlnet_pipeline(trained, given, scales):
     steerings = [
         FrozenControl(n).steer(i, s) for n, i, s in zip(networks, images, scales, strict=True)
     ]
-    sampler = ConsistencySampler(parts["unet"], schedule, 1, 1)
+    sampler = ConsistencySampler(partial(denoise, parts["unet"]), schedule, 1, None)
     torch.testing.assert_close(
         sampler.sample(*given, steerings, [4])[0], theirs, atol=1e-4, rtol=1e-4
     )

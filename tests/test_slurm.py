@@ -19,7 +19,8 @@ POLLING = ["--seconds-between-status-checks", 1, "--slurm-init-seconds-before-st
 # A job costs three Snakemake start-ups here, so one of each kind has to do.
 FEWER_JOBS = """
 methods: [cd1]
-downstream: {models: [deeplabv3plus]}
+autoencoder: {enabled: false}
+downstream: {models: [deeplabv3plus], second_phases: [mixed]}
 translate: {shard_size: 8}
 finetune: {steps: 400}
 cluster: {checkpoint_minutes: 0.005}

@@ -1,24 +1,29 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from diffusers import ControlNetModel
 from helpers import CPU, SHAPE, images_in, load, train_tiny_models, write_labelled
+from scipy.stats import kstest
 
 from surgsynth.cli import main
 from surgsynth.config.sections import Sampling
 from surgsynth.data.images import as_bytes
 from surgsynth.data.labelled import Scene
+from surgsynth.device import Compute
 from surgsynth.diffusion.control_images import scene_control
 from surgsynth.diffusion.folder import ModelInfo
 from surgsynth.errors import UserError
 from surgsynth.runtime import Runtime
 from surgsynth.simulate.render import render_scene
-from surgsynth.translate.consistency import ConsistencyTranslator, translate_shard
+from surgsynth.translate.blend import blend
+from surgsynth.translate.consistency import ConsistencyTranslator
 from surgsynth.translate.encode import ModelView, encode_shard
 from surgsynth.translate.plain import PlainTranslator
 from surgsynth.translate.runner import run_translator, shard_of
@@ -32,6 +37,11 @@ def translate(model, scenes, outs, steps=(2,), runtime=CPU, seed=0, nets=None, *
     )
     run_translator(translator, *shard_of(scenes, EVERYTHING), outs, 1)
     return images_in(outs[0])
+
+
+def translate_encoded(model, scenes, latents, span, steps, out):
+    translator = ConsistencyTranslator(model, {}, Sampling(), [steps], None, 0, CPU, latents)
+    run_translator(translator, *shard_of(scenes, span), [out], 1)
 
 
 def largest_difference(first, second):
@@ -48,7 +58,7 @@ def test_batches_shards_and_shared_steps_change_nothing(trained, scenes, tmp_pat
     for span in [(0, 1), (1, 6)]:
         latents, out = tmp_path / f"latents{span}", tmp_path / f"shard{span}"
         encode_shard(scenes, trained / "base", span, SHAPE, 0, latents, CPU)
-        translate_shard(scenes, model, {}, latents, span, Sampling(), 2, 0, out, CPU)
+        translate_encoded(model, scenes, latents, span, 2, out)
         sharded |= images_in(out)
     assert largest_difference(alone, together) <= 1
     assert largest_difference(alone, sharded) <= 1
@@ -89,15 +99,15 @@ def test_the_way_to_the_working_size_and_back_shifts_nothing(tmp_path, shape):
 def test_nan_never_reaches_a_data_set(trained, scenes, tmp_path):
     latents, out = tmp_path / "latents", tmp_path / "out"
     encode_shard(scenes, trained / "base", EVERYTHING, SHAPE, 0, latents, CPU)
-    call = scenes, trained / "student", {}, latents, EVERYTHING, Sampling(), 1, 0
+    call = trained / "student", scenes, latents, EVERYTHING, 1
     np.save(latents / "scene000002.npy", np.full((4, 6, 8), np.nan, np.float32))
-    translate_shard(*call, out, CPU)
+    translate_encoded(*call, out)
     assert len(images_in(out)) == len(list((out / "masks").iterdir())) == 5
     assert json.loads((out / "summary.json").read_text())["blank"] == ["scene000002"]
     for file in latents.glob("*.npy"):
         np.save(file, np.full((4, 6, 8), np.nan, np.float32))
     with pytest.raises(UserError, match="6 of 6 images came out blank or NaN"):
-        translate_shard(*call, tmp_path / "none", CPU)
+        translate_encoded(*call, tmp_path / "none")
 
 
 def test_pretrained_controlnets_work_alone_and_together(trained, scenes, tmp_path):
@@ -116,6 +126,19 @@ def test_pretrained_controlnets_work_alone_and_together(trained, scenes, tmp_pat
     assert largest_difference(default, distinct[1]) == 0
     for n, first in enumerate(distinct):
         assert all(largest_difference(first, second) > 2 for second in distinct[:n])
+
+
+def test_blending_gives_each_class_one_share_of_the_translation(pictures):
+    shares = []
+    for picture in pictures:
+        scene = replace(picture, image=np.zeros_like(picture.image))
+        mixed = blend(scene, np.full_like(scene.image, 200), 0)[..., 0] / 200
+        for label in np.unique(scene.mask):
+            inner = cv2.erode((scene.mask == label).astype(np.uint8), np.ones((7, 7))) > 0
+            if inner.any():
+                assert np.ptp(mixed[inner]) <= 0.005
+                shares.append(mixed[inner][0])
+    assert kstest(shares, "arcsine").pvalue > 0.01
 
 
 def test_edges_come_from_labels_and_depth_unless_given():
@@ -143,12 +166,28 @@ def test_the_command_names_mistakes(trained, scenes, tmp_path, capsys):
     assert not list(tmp_path.iterdir())
 
 
+def test_what_a_gpu_compiles_traces_whole(trained, scenes, tmp_path, monkeypatch):
+    """A break in the graph would also break the CUDA graph."""
+    plain, graphs = translate(trained / "student", scenes, [tmp_path / "plain"]), []
+    traced = partial(torch.compile, backend=lambda g, _: graphs.append(g) or g, fullgraph=True)
+    monkeypatch.setattr(Compute, "compiled", lambda _, function: traced(function, dynamic=False))
+    compiled = translate(trained / "student", scenes, [tmp_path / "traced"])
+    assert (largest_difference(plain, compiled), len(graphs)) == (0, 3)
+
+
 @pytest.mark.cuda
 def test_cuda_translates_as_the_cpu_does(trained, scenes, tmp_path):
     exact = translate(trained / "student", scenes, [tmp_path / "cpu"])
-    for precision, tolerance in (("float32", 1), ("auto", 5)):
-        runtime = Runtime("cuda", precision)
-        result = translate(trained / "student", scenes, [tmp_path / precision], runtime=runtime)
+    for precision, compiled, tolerance in (
+        ("float32", False, 1),
+        ("auto", False, 5),
+        ("auto", True, 5),
+    ):
+        runtime, out = (
+            Runtime("cuda", precision, batch_size=2, compile=compiled),
+            tmp_path / f"{precision}{compiled}",
+        )
+        result = translate(trained / "student", scenes, [out], runtime=runtime)
         assert max(np.abs(result[name] - exact[name]).mean() for name in exact) < tolerance
 
 

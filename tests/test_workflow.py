@@ -13,10 +13,13 @@ import yaml
 from helpers import ROOT, SMOKE, images_in, planned_jobs, run, save, snakemake, write_labelled
 
 from surgsynth.cli import main
+from surgsynth.config.methods import METHODS
 from surgsynth.workflow.resources import NEEDS
 
 pytestmark = pytest.mark.xdist_group("workflow")
 PATIENT = "Müller [1954]"
+RIVALS = [name for name in METHODS if "student" not in METHODS[name].inputs][2:]
+IMAGE_COUNTS = dict.fromkeys(RIVALS, 4) | {"recolored": 8, "cd1": 8, "cd4": 5, "lapmunit": 8}
 OWN_DATA = {
     "domains": {
         "phantom": None,
@@ -46,7 +49,7 @@ def folder(tmp_path_factory, pictures):
     write_labelled(folder / "data" / "scenes", pictures[14:22])
     (folder / "own.yaml").write_text(json.dumps(OWN_DATA))
     before = stamps(folder / "data")
-    snakemake(folder, "--cores", 2, study=(SMOKE, "own.yaml"))
+    snakemake(folder, "all", "sweep", "--cores", 2, study=(SMOKE, "own.yaml"))
     assert stamps(folder / "data") == before
     return folder
 
@@ -63,21 +66,24 @@ def reruns(folder, change="{}", target="all", **options):
 def test_the_outputs(folder):
     results = folder / "results" / "smoke"
     masks = {file.name: file.read_bytes() for file in (folder / "data/scenes/masks").iterdir()}
-    for method, count in {"recolored": 8, "cd1": 8, "cd4": 5}.items():
+    for method, count in IMAGE_COUNTS.items():
         dataset = results / "datasets" / "clinic" / method
         assert len(pd.read_csv(dataset / "manifest.csv")) == len(images_in(dataset)) == count
-        assert all(file.read_bytes() == masks[file.name] for file in dataset.glob("masks/*.png"))
+        for file in dataset.glob("masks/*.png"):
+            assert file.read_bytes() == masks[file.name.replace("~2", "")]
         assert f"{count} images" in (dataset / "README.md").read_text()
     metrics = pd.read_csv(results / "tables" / "metrics.csv")
     assert list(metrics) == ["domain", "table", "method", "model", "metric", "seed", "value"]
     dice = metrics.query("table == 'downstream' and metric == 'Dice'")
-    assert dice.groupby("model").size().to_dict() == {
-        "deeplabv3plus": 6,
-        "segformer": 6,
-        "upernet": 6,
-    }
+    assert len(dice) == 7
     assert dice["value"].between(0, 1).all()
-    assert set(metrics.query("table == 'quality'")["method"]) == {"recolored", "cd1", "cd4", "real"}
+    assert set(metrics.query("table == 'quality'")["method"]) == {*IMAGE_COUNTS, "real"}
+    consistency = pd.read_csv(results / "tables" / "consistency.csv", index_col="Method")
+    assert set(consistency.index) == {*IMAGE_COUNTS, "lcsd (edges only)"} - {"lcsd"}
+    assert list(consistency.index[consistency["Training, min"] == 0]) == ["recolored"]
+    # Two steps of training cannot pass the gate.
+    assert set(pd.read_csv(results / "datasets/clinic/cd1/manifest.csv")["autoencoder"]) == {"full"}
+    assert pd.read_csv(results / "sweeps/clinic.csv").loc[0, "control"] == "flat: 0.5"
     assert not list(results.rglob(".partial*"))
 
 
@@ -130,6 +136,7 @@ SCORING = {
     "evaluate_consistency",
     "report_sheet",
 }
+RETEXTURING = SCORING | {"baselines_textures", "translate_shard"}
 TRANSLATION = SCORING | {"translate_shard", "report_ablation", "downstream_train"}
 RECOLORING = TRANSLATION | {"recolor_fit", "translate_plain", "translate_encode"}
 DISTILLATION = TRANSLATION | {"distill_train", "report_curves"}
@@ -137,20 +144,24 @@ GENERATOR = (
     DISTILLATION
     | RECOLORING
     | {"finetune_latents", "finetune_train", "control_images", "control_train"}
+    | {"autoencoder_train", "baselines_train"}
 )
 
 
 @pytest.mark.parametrize(
     ("change", "rules", "segmenters"),
     [
-        ("translate: {strength: 0.4}", TRANSLATION, 6),
-        ("recolor: {maps: 1}", RECOLORING, 6),
-        ("distill: {steps: 4}", DISTILLATION, 6),
-        ("control: {steps: 4}", DISTILLATION | {"control_train"}, 6),
-        ("finetune: {steps: 4}", DISTILLATION | {"control_train", "finetune_train"}, 6),
-        ("downstream: {steps: 3}", {"downstream_train", "evaluate_consistency"}, 18),
-        ("downstream: {seeds: [0, 1]}", {"downstream_train"}, 18),
-        ("downstream: {labelled_videos: [all, 1]}", {"downstream_train"}, 6),
+        ("translate: {strength: 0.4}", TRANSLATION, 3),
+        ("recolor: {maps: 1}", RECOLORING, 3),
+        ("distill: {steps: 4}", DISTILLATION, 3),
+        ("control: {steps: 4}", DISTILLATION | {"control_train"}, 3),
+        ("finetune: {steps: 4}", DISTILLATION | {"control_train", "finetune_train"}, 3),
+        ("downstream: {steps: 3}", {"downstream_train", "evaluate_consistency"}, 7),
+        ("downstream: {seeds: [0, 1]}", {"downstream_train"}, 7),
+        ("downstream: {labelled_videos: [all, 1]}", RETEXTURING | {"downstream_train"}, 3),
+        ("cut: {steps: 3}", SCORING | {"baselines_train", "translate_shard", "report_curves"}, 0),
+        ("lapmunit: {styles: 3}", SCORING | {"translate_shard"}, 0),
+        ("lcsd: {guidance: 2}", SCORING | {"translate_shard"}, 0),
         ("evaluate: {draws: 3}", {"evaluate_quality"}, 0),
     ],
 )
@@ -161,7 +172,7 @@ def test_a_setting_reruns_what_it_affects(folder, change, rules, segmenters):
 
 
 def test_a_new_method_runs_only_its_own_jobs(folder):
-    jobs = reruns(folder, "methods: [recolored, cd1, cd2, cd4]")
+    jobs = reruns(folder, f"methods: {[*yaml.safe_load(SMOKE.read_text())['methods'], 'cd2']}")
     own = dict.fromkeys(SCORING, 1) | {"translate_shard": 2}
     assert {rule: count for rule, count in jobs.items() if rule not in SUMMING_UP} == own
 
@@ -197,9 +208,11 @@ def test_an_edited_real_mask_retrains_no_generator(folder):
     mask = folder / "data" / PATIENT / "labelled" / "masks" / "Müller2_0.png"
     before = mask.stat().st_mtime_ns
     os.utime(mask)
-    jobs = set(reruns(folder))
+    others = [f"results/smoke/datasets/clinic/{m}/manifest.csv" for m in {*IMAGE_COUNTS} - {"lcsd"}]
+    jobs, generation = set(reruns(folder)), planned_jobs(folder, *others, study=(SMOKE, "own.yaml"))
     os.utime(mask, ns=(before, before))
-    assert jobs - SUMMING_UP == {"prepare_labelled", "downstream_train", "evaluate_consistency"}
+    assert generation == {}
+    assert jobs - SUMMING_UP == RETEXTURING | {"prepare_labelled", "downstream_train"}
 
 
 def test_changed_code_reruns_its_stage_and_a_comment_does_not(folder, tmp_path):
@@ -210,6 +223,22 @@ def test_changed_code_reruns_its_stage_and_a_comment_does_not(folder, tmp_path):
     assert reruns(folder, PYTHONPATH=str(tmp_path)) == {}
     module.write_text(code.replace("HUBER_C = 0.001", "HUBER_C = 0.002"))
     assert set(reruns(folder, PYTHONPATH=str(tmp_path))) == DISTILLATION | SUMMING_UP
+
+
+def test_a_method_added_as_the_docs_say(folder, tmp_path):
+    page = (ROOT / "docs" / "adding-a-method.md").read_text()
+    code, entry = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    package = shutil.copytree(ROOT / "src" / "surgsynth", tmp_path / "surgsynth", symlinks=True)
+    (package / "baselines" / "grain.py").write_text(code)
+    table = package / "config" / "methods.py"
+    table.write_text(table.read_text().replace("METHODS = {\n", f"METHODS = {{\n{entry}"))
+    jobs = reruns(folder, "methods: [cd1, grain]", PYTHONPATH=str(tmp_path))
+    assert set(jobs) - SUMMING_UP - {"report_curves"} == SCORING | {"translate_plain"}
+    datasets = folder / "results/smoke/datasets/clinic"
+    target = "results/smoke/datasets/clinic/grain/manifest.csv"
+    snakemake(folder, target, study=(SMOKE, "own.yaml", "change.yaml"), PYTHONPATH=str(tmp_path))
+    grainy, smooth = images_in(datasets / "grain"), images_in(datasets / "recolored")
+    assert all(2 < (grainy[name] - smooth[name]).std() < 5 for name in smooth)
 
 
 def test_a_lost_shard_is_the_only_one_translated_again(folder):

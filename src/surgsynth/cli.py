@@ -7,6 +7,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from surgsynth.bench.names import CASES
 from surgsynth.errors import BadFile, Finding, UserError, refuse
 
 DEMO = "snakemake --profile profiles/local --configfile config/demo.yaml"
@@ -51,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
         translate.add_argument(name, type=_path, required=True, metavar="DIR")
     translate.add_argument("--steps", type=int, nargs="+", default=[1], metavar="N")
     translate.add_argument("--study", type=_path, nargs="+", help="take the settings from a study")
+    translate.add_argument("--autoencoder", type=_path, metavar="DIR", help="a light one")
     translate.set_defaults(run=_translate)
 
     for command in (check, translate):
@@ -65,8 +67,10 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("--out", type=_path, required=True, metavar="DIR")
     export.set_defaults(run=_export)
 
-    bench = commands.add_parser("bench", help="time translation and recolouring beside their peers")
+    bench = commands.add_parser("bench", help="time translation, training and recolouring")
     bench.add_argument("--repeats", type=int, choices=range(1, 100), default=3, metavar="N")
+    bench.add_argument("--cases", nargs="+", choices=CASES, default=CASES, metavar="CASE")
+    bench.add_argument("--no-compile", action="store_true", help="start sooner, on both sides")
     bench.set_defaults(run=_bench)
 
     random = commands.add_parser("random-models", help="save full-size models with random weights")
@@ -152,7 +156,8 @@ def _translate(options: argparse.Namespace) -> None:
 
     study = read_study(options.study) if options.study else Study.model_construct()
     scenes = Source(path=options.scenes, layout=options.layout, labels=options.labels)
-    translate_folder(options.model, scenes, options.out, sorted(set(options.steps)), study)
+    steps = sorted(set(options.steps))
+    translate_folder(options.model, scenes, options.out, steps, study, options.autoencoder)
     print(f"Wrote {options.out}")
 
 
@@ -166,7 +171,9 @@ def _export(options: argparse.Namespace) -> None:
 def _bench(options: argparse.Namespace) -> None:
     from surgsynth.bench.run import run_bench
 
-    print(run_bench(Path("results/bench/bench.csv"), options.repeats).to_string(index=False))
+    out = Path("results/bench/bench.csv")
+    table = run_bench(out, options.cases, options.repeats, not options.no_compile)
+    print(table.to_string(index=False))
 
 
 def _random_models(options: argparse.Namespace) -> None:

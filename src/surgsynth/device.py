@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -20,6 +21,14 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 class Compute:
     device: torch.device
     dtype: torch.dtype
+    compiles: bool = False
+
+    def compiled(self, function: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+        """Fused kernels in a CUDA graph, whose next run overwrites its output: hence the copy."""
+        if not self.compiles:
+            return function
+        graph = torch.compile(function, mode="reduce-overhead", dynamic=False)
+        return lambda *arguments: graph(*arguments).clone()
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
@@ -44,6 +53,13 @@ class Compute:
         return on_device.permute(0, 3, 1, 2).float() / 255
 
 
+def as_levels(images: torch.Tensor) -> torch.Tensor:
+    """From -1 to 1, to bytes shaped (n, h, w, 3). An image with a NaN in it comes out black."""
+    finite = images.float().sum((1, 2, 3), keepdim=True).isfinite()
+    levels = torch.where(finite, (images.float() + 1) * 127.5, 0).round().clamp(0, 255)
+    return levels.permute(0, 2, 3, 1).to(torch.uint8)
+
+
 def choose_compute(runtime: Runtime) -> Compute:
     torch.set_num_threads(runtime.threads)
     given_gpu = bool(os.environ.get("SLURM_JOB_GPUS") or os.environ.get("SLURM_STEP_GPUS"))
@@ -63,7 +79,8 @@ def choose_compute(runtime: Runtime) -> Compute:
         has_bfloat16 = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
         _reuse_freed_memory()
     lowered = has_bfloat16 and runtime.precision == "auto"
-    return Compute(device, torch.bfloat16 if lowered else torch.float32)
+    compiles = runtime.compile and device.type == "cuda"
+    return Compute(device, torch.bfloat16 if lowered else torch.float32, compiles)
 
 
 def _reuse_freed_memory() -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from surgsynth.config.study import SD15_TILE
 from surgsynth.errors import UserError
 
 WEIGHTS = "diffusion_pytorch_model.safetensors"
@@ -80,7 +81,9 @@ def unavailable(name: str, address: str, error: Exception) -> str:
 
 
 def diffusers_model(name: str) -> Pretrained:
-    return Pretrained(name, ("config.json", WEIGHTS))
+    # The tile ControlNet's repository has no safetensors file.
+    weights = "diffusion_pytorch_model.bin" if name == SD15_TILE else WEIGHTS
+    return Pretrained(name, ("config.json", weights))
 
 
 def base_pipeline(name: str) -> Pretrained:

@@ -1,39 +1,71 @@
 """`surgsynth bench`: ours and the peer in turn, on full-size networks with random weights."""
 
+import gc
 import time
+from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
-from surgsynth.bench.cases import Case, Side, recolor_case, translation_cases
-from surgsynth.config.sections import Recolor
+from surgsynth.bench.case import Case, Side
+from surgsynth.bench.memory import working_memory_mb
+from surgsynth.bench.names import TRANSLATION
+from surgsynth.bench.recolor import recolor_case
+from surgsynth.bench.training import training_case
+from surgsynth.bench.translation import translation_cases
+from surgsynth.config.sections import Distill, Finetune, Recolor
+from surgsynth.device import choose_compute
 from surgsynth.diffusion.full_size import save_random_models
 from surgsynth.progress import log
 from surgsynth.runtime import Runtime, hardware
 
 SHAPE, RECOLORED_SCENES = (512, 512), 1000
+# Two optimisers' state for all of SD's weights would not fit a small machine, hence LoRA.
+TRAINING: dict[str, dict[str, Any]] = {
+    "cpu": {"steps": 1, "batch_size": 2, "crop": 256, "lora_rank": 64},
+    "cuda": {"steps": 10, "batch_size": 8, "crop": 512},
+}
 
 
-def run_bench(out: Path, repeats: int) -> pd.DataFrame:
-    runtime = Runtime()
+def run_bench(out: Path, names: Collection[str], repeats: int, compiled: bool) -> pd.DataFrame:
+    runtime, rows = Runtime(compile=compiled), []
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".work", dir=out.parent) as folder:
-        work = Path(folder)
-        save_random_models(work / "models")
-        cases = [*translation_cases(work / "models", work, SHAPE, runtime)]
-        cases.append(recolor_case(work, SHAPE, RECOLORED_SCENES, Recolor(), runtime))
-        table = pd.DataFrame(measure(case, work, repeats, runtime) for case in cases)
-    table.to_csv(out, index=False, float_format="%.4g")
-    return table
+        for case in _cases(names, Path(folder), runtime):
+            rows.append(measure(case, Path(folder), repeats, runtime))
+            pd.DataFrame(rows).to_csv(out, index=False, float_format="%.4g")
+            del case  # Its networks have to go before the next ones come.
+    return pd.DataFrame(rows)
+
+
+def _cases(names: Collection[str], work: Path, runtime: Runtime) -> Iterator[Case]:
+    models = work / "models"
+    if "recolor" in names:
+        yield recolor_case(work, SHAPE, RECOLORED_SCENES, Recolor(), runtime)
+    if set(names) - {"recolor"}:
+        save_random_models(models)
+    if set(names) & set(TRANSLATION):
+        yield from (c for c in translation_cases(models, work, SHAPE, runtime) if c.name in names)
+    sizes = TRAINING[choose_compute(runtime).device.type]
+    for name, settings in (("finetune", Finetune(**sizes)), ("distill", Distill(**sizes))):
+        if name in names:
+            torch.compiler.reset()
+            gc.collect()
+            yield training_case(models / "sd15", work, settings, Runtime())
 
 
 def measure(case: Case, work: Path, repeats: int, runtime: Runtime) -> dict[str, object]:
-    """Seconds for each scene. The first round is the warm-up, and is reported apart."""
+    """Seconds for each scene or step. The warm-up and the memory have rounds of their own."""
     log.info("Timing %s", case.name)
-    rounds = [[_seconds(side, work) for side in (case.ours, case.peer)] for _ in range(1 + repeats)]
-    ours, peer = np.array(rounds[1:]).T
+    sides = case.ours, case.peer
+    warmup, *rounds = ([_seconds(side, work) for side in sides] for _ in range(1 + repeats))
+    memory = [working_memory_mb(partial(_seconds, side, work)) for side in sides]
+    ours, peer = np.array(rounds).T
     return {
         "case": case.name,
         "ours_s": np.median(ours),
@@ -43,8 +75,10 @@ def measure(case: Case, work: Path, repeats: int, runtime: Runtime) -> dict[str,
         "device": hardware(runtime.threads),
         "ratio_min": min(peer / ours),
         "ratio_max": max(peer / ours),
-        "ours_warmup_s": rounds[0][0],
-        "peer_warmup_s": rounds[0][1],
+        "ours_warmup_s": warmup[0],
+        "peer_warmup_s": warmup[1],
+        "ours_peak_mb": memory[0],
+        "peer_peak_mb": memory[1],
     }
 
 
@@ -52,4 +86,4 @@ def _seconds(side: Side, work: Path) -> float:
     with TemporaryDirectory(dir=work) as out:
         started = time.perf_counter()
         side.run(Path(out))
-        return (time.perf_counter() - started) / side.images
+        return (time.perf_counter() - started) / side.count

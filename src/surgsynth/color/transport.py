@@ -23,8 +23,7 @@ SCENES_SAMPLED, COLORS_PER_SCENE = 200, 100
 def fit_map(source: np.ndarray, target: np.ndarray, regularization: float) -> MappingTransport:
     """Colours run from 0 to 1."""
     mapping = MappingTransport(mu=regularization, eta=1e-3, sigma=1, kernel="gaussian", max_iter=5)
-    with warnings.catch_warnings(action="ignore"):  # POT's line search warns at every stall.
-        return mapping.fit(Xs=source, Xt=target)
+    return mapping.fit(Xs=source, Xt=target)
 
 
 def tabulate(mapping: MappingTransport) -> np.ndarray:
@@ -42,11 +41,15 @@ def fit_bank(
     numbers = evenly_spaced(len(scenes.items), SCENES_SAMPLED)
     colors = np.concatenate(list(in_threads(sample, numbers, threads))) / 255
     cases = shuffled(range(len(palettes)), seed, "maps")[: settings.maps]
-    tables = []
-    for case in progress(cases, "colour maps"):
+
+    def table(case: int) -> np.ndarray:
         source = rng_for(seed, "map", case).choice(colors, settings.samples)
         target = palettes[case, : settings.samples] / 255
-        tables.append(tabulate(fit_map(source, target, settings.regularization)))
+        return tabulate(fit_map(source, target, settings.regularization))
+
+    # POT's line search warns at every stall.
+    with warnings.catch_warnings(action="ignore"):
+        tables = list(progress(in_threads(table, cases, threads), "colour maps", len(cases)))
     return ColorBank(np.stack(tables), np.array(cases))
 
 

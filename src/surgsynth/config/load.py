@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -46,13 +46,22 @@ def read_yaml(path: Path) -> Any:
 
 def read_study(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Study:
     """Merge the files as Snakemake does: the later overrides the earlier, key by key."""
-    values: dict[str, Any] = {"name": files[0].stem}
-    for file in files:
-        content = read_yaml(file)
-        if not isinstance(content, dict):
-            raise BadFile(file, "is not a study: expected `key: value` lines")
-        values = _merged(values, content)
+    values: dict[str, Any] = {}
+    for file, content in (layer for given in files for layer in _layers(given, ())):
+        values = _merged(values or {"name": file.stem}, content)
     return validated(Study, _merged(values, overrides or {}), str(files[0]))
+
+
+def _layers(file: Path, extenders: tuple[Path, ...]) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The study that this one `extends` comes first."""
+    if file.resolve() in extenders:
+        raise BadFile(file, "extends itself")
+    content = read_yaml(file)
+    if not isinstance(content, dict):
+        raise BadFile(file, "is not a study: expected `key: value` lines")
+    if base := content.pop("extends", None):
+        yield from _layers(file.parent / Path(str(base)).expanduser(), (*extenders, file.resolve()))
+    yield file, content
 
 
 def validated(model: type[S], values: object, origin: str) -> S:

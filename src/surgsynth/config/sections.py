@@ -2,16 +2,29 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+)
+
+from surgsynth.config.methods import known_method
 
 Strength = Annotated[float, Field(ge=0.02, le=1)]
 Guidance = Annotated[float, Field(ge=1)]
 ControlKind = Literal["edges", "depth", "flat"]
 Architecture = Literal["deeplabv3plus", "upernet", "segformer"]
-Method = Literal["simulated", "recolored", "cd1", "cd2", "cd4"]
+MethodName = Annotated[str, AfterValidator(known_method)]
+SecondPhase = Literal["real", "mixed"]
 Budget = PositiveInt | Literal["all"]
 Side = Annotated[int, Field(ge=32, le=4096, multiple_of=8)]
 Size = tuple[Side, Side]
+# The best control comes first.
+USUAL_SCALES: dict[ControlKind, float] = {"edges": 0.5, "depth": 0.65, "flat": 1}
 
 
 class Section(BaseModel):
@@ -73,6 +86,16 @@ class Distill(DiffusionTraining):
     adversarial_weight: NonNegativeFloat = 0
 
 
+class LightAutoencoder(Training):
+    enabled: bool = False
+    start: str | None = "madebyollin/taesd"
+    steps: PositiveInt = 20_000
+    learning_rate: PositiveFloat = 1e-3
+    warmup_steps: int = Field(default=20, ge=0)
+    cosine_decay: bool = True
+    crop: Side = 256
+
+
 class Recolor(Section):
     enabled: bool = True
     maps: PositiveInt = 32
@@ -84,16 +107,23 @@ class Sampling(Section):
     strength: Strength = 0.5
     guidance: Guidance | None = None
     control: dict[ControlKind, NonNegativeFloat] | None = None
+    blend: bool = True
 
 
 class Translate(Sampling):
     batch_size: PositiveInt | None = Field(default=None, exclude=True)
     shard_size: PositiveInt = 1000
-    max_scenes: dict[Method, PositiveInt] = {}
+    max_scenes: dict[MethodName, PositiveInt] = {}
 
-    @property
-    def sampling(self) -> Sampling:
-        return Sampling(**{name: getattr(self, name) for name in Sampling.model_fields})
+
+class Sweep(Section):
+    """A list that is left out follows from the study's own settings."""
+
+    strength: list[Strength] | None = Field(default=None, min_length=1)
+    guidance: list[Guidance] | None = Field(default=None, min_length=1)
+    control_scale: list[NonNegativeFloat] | None = Field(default=None, min_length=1)
+    scenes: PositiveInt = 1000
+    seeds: list[int] = Field(default=[0], min_length=1)
 
 
 class Networks(Section):
@@ -125,7 +155,8 @@ class Downstream(Segmenter):
     models: list[Architecture] = Field(
         default=["deeplabv3plus", "upernet", "segformer"], min_length=1
     )
-    methods: list[Method] | None = None
+    methods: list[MethodName] | None = None
+    second_phases: list[SecondPhase] = Field(default=["real", "mixed"], min_length=1)
     seeds: list[int] = Field(default=[0, 1, 2], min_length=1)
     labelled_videos: list[Budget] = Field(default=["all"], min_length=1)
 

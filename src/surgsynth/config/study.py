@@ -1,12 +1,15 @@
 """A study: all its settings, checked against each other."""
 
 from collections.abc import Iterable
+from functools import cached_property
+from itertools import product
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from surgsynth.config import sections
-from surgsynth.config.sections import ControlKind, Method, Section, Size
+from surgsynth.config import rivals, sections
+from surgsynth.config.methods import METHODS, Method
+from surgsynth.config.sections import USUAL_SCALES, ControlKind, MethodName, Sampling, Section, Size
 from surgsynth.config.sources import Domain
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
@@ -16,6 +19,7 @@ SD15_CONTROLNETS: dict[ControlKind, str] = {
     "edges": "lllyasviel/control_v11p_sd15_softedge",
     "depth": "lllyasviel/control_v11f1p_sd15_depth",
 }
+SD15_TILE = "lllyasviel/control_v11f1e_sd15_tile"
 
 
 class Cluster(Section):
@@ -37,11 +41,12 @@ class Study(Section):
     seed: int = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "float32"] = "auto"
+    compile: bool = False
     size: Size = (896, 512)
     base: str = SD15
     controlnets: dict[ControlKind, str] | None = None
     domains: dict[Name, Domain] = Field(min_length=1)
-    methods: list[Method] = Field(
+    methods: list[MethodName] = Field(
         default=["simulated", "recolored", "cd1", "cd2", "cd4"], min_length=1
     )
     prepare: sections.Prepare = sections.Prepare()
@@ -49,8 +54,17 @@ class Study(Section):
     finetune: sections.Finetune = sections.Finetune()
     control: sections.Control = sections.Control()
     distill: sections.Distill = sections.Distill()
+    autoencoder: sections.LightAutoencoder = sections.LightAutoencoder()
     recolor: sections.Recolor = sections.Recolor()
     translate: sections.Translate = sections.Translate()
+    sweep: sections.Sweep = sections.Sweep()
+    sdedit: rivals.Sdedit = rivals.Sdedit()
+    cyclediffusion: rivals.CycleDiffusion = rivals.CycleDiffusion()
+    lcsd: rivals.LcSd = rivals.LcSd()
+    cyclegan: rivals.Gan = rivals.Gan()
+    cut: rivals.Cut = rivals.Cut()
+    constructs: rivals.ConStructS = rivals.ConStructS()
+    lapmunit: rivals.LapMunit = rivals.LapMunit()
     evaluate: sections.Evaluate = sections.Evaluate()
     downstream: sections.Downstream = sections.Downstream()
     report: sections.Report = sections.Report()
@@ -81,7 +95,12 @@ class Study(Section):
             yield f"translate.guidance: keep it within distill.guidance, {low} to {high}"
         if self.translate.strength > self.distill.max_strength:
             yield f"translate.strength: at most distill.max_strength, {self.distill.max_strength}"
-        if self.translate.strength * 50 < max(self.step_counts.values(), default=0):
+        if max(self.sweep.strength or [0]) > self.distill.max_strength:
+            yield f"sweep.strength: at most distill.max_strength, {self.distill.max_strength}"
+        if not all(low <= guidance <= high for guidance in self.sweep.guidance or ()):
+            yield f"sweep.guidance: keep it within distill.guidance, {low} to {high}"
+        steps = [METHODS[name].options["steps"] for name in self.distilled_methods]
+        if self.translate.strength * 50 < max(steps, default=0):
             yield "translate.strength: too low for these methods; each step needs 0.02"
         for kind, scale in (self.translate.control or {}).items():
             if scale and kind not in self.control_kinds:
@@ -111,6 +130,48 @@ class Study(Section):
     def control_kinds(self) -> list[ControlKind]:
         return list(self.pretrained_controlnets) or [self.control.kind]
 
+    def controlnets_of(self, method: Method) -> dict[str, str]:
+        """The pretrained ones that it runs under."""
+        if "edge_controlnet" not in method.inputs:
+            in_use = self.controlnets_in_use if "student" in method.inputs else {}
+            return dict(in_use.items())
+        is_sd15 = self.pretrained_controlnets == SD15_CONTROLNETS
+        tile = self.lcsd.tile or (SD15_TILE if is_sd15 else None)
+        both = {"edges": self.pretrained_controlnets.get("edges"), "tile": tile}
+        return {kind: name for kind, name in both.items() if name}
+
     @property
-    def step_counts(self) -> dict[str, int]:
-        return {method: int(method[2:]) for method in self.methods if method.startswith("cd")}
+    def distilled_methods(self) -> list[str]:
+        return [name for name in self.methods if "student" in METHODS[name].inputs]
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(**{name: getattr(self.translate, name) for name in Sampling.model_fields})
+
+    @property
+    def paper_sampling(self) -> Sampling:
+        return self.sampling.model_copy(update={"blend": False})
+
+    @cached_property
+    def sweep_cells(self) -> dict[str, Sampling]:
+        """Each is `cd1` under a name of its own. The scale multiplies those of the controls."""
+        own, (low, high) = self.sampling, self.distill.guidance
+        kind = next(kind for kind in USUAL_SCALES if kind in self.control_kinds)
+        control = own.control or {kind: USUAL_SCALES[kind] if self.pretrained_controlnets else 1}
+        near = (round(own.strength * share, 2) for share in (0.6, 1, 1.4))
+        strengths = [min(max(one, 0.02), self.distill.max_strength) for one in near]
+        grid = product(
+            self.sweep.strength or strengths,
+            self.sweep.guidance or [low, (low + high) / 2, high],
+            self.sweep.control_scale or [0.6, 1],
+        )
+        return {
+            "sweep" + "x".join(f"{100 * value:.0f}" for value in cell): own.model_copy(
+                update={
+                    "strength": cell[0],
+                    "guidance": cell[1],
+                    "control": {kind: cell[2] * scale for kind, scale in control.items()},
+                }
+            )
+            for cell in grid
+        }

@@ -44,12 +44,12 @@ def scene_name(item: Item) -> str:
     return item.name.replace("/", "__")
 
 
-def read_scene(catalog: Catalog, item: Item) -> Scene:
+def read_scene(catalog: Catalog, item: Item, with_planes: bool = True) -> Scene:
     image = read_rgb(Path(item.path))
     mask = _read_mask(item, catalog.table, image)
     planes = {
         role: resize(read_plane(path), shape_of(image)).clip(0, 1)
-        for role in ("depths", "edges")
+        for role in (("depths", "edges") if with_planes else ())
         for path in item.files(role).values()
     }
     depth = planes.get("depths")

@@ -1,62 +1,73 @@
-"""Pixels to latents and back."""
+"""Pixels to latents and back, by the full VAE or by the light autoencoder."""
 
 from pathlib import Path
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from diffusers import AutoencoderKL
-from diffusers.models.upsampling import Upsample2D
-from torch import Tensor, nn
+from diffusers import AutoencoderKL, AutoencoderTiny
+from torch import Tensor
 
-from surgsynth.device import Compute
+from surgsynth.device import Compute, as_levels
+from surgsynth.diffusion.folder import FIDELITY
+from surgsynth.files import read_json
+from surgsynth.inference.streamline import streamlined
+from surgsynth.progress import log
 
 LATENT_SCALE = 8
+# The light autoencoder reads and writes 2x2 pixels as one, and so never works at full size.
+PATCH = 2
 
 
-class FoldedUpsample(nn.Module):
-    """Nearest-neighbour doubling and a 3x3 convolution as one, at 4/9 of the arithmetic."""
+def light_encode(network: AutoencoderTiny, pixels: Tensor) -> Tensor:
+    return network.encoder(F.pixel_unshuffle(pixels, PATCH))
 
-    def __init__(self, convolution: nn.Conv2d) -> None:
-        super().__init__()
-        padded = F.pad(convolution.weight.detach(), (1, 1, 1, 1))
-        # An input pixel covers 2x2 doubled pixels, so it meets the sum of 2x2 taps.
-        summed = F.avg_pool2d(padded, 2, stride=1, divisor_override=1)
-        self.weight = nn.Parameter(summed.flip(2, 3).transpose(0, 1).contiguous())
-        self.bias = convolution.bias
 
-    def forward(self, features: Tensor, *_: object) -> Tensor:
-        return F.conv_transpose2d(features, self.weight, self.bias, stride=2, padding=1)
+def light_decode(network: AutoencoderTiny, latents: Tensor) -> Tensor:
+    return F.pixel_shuffle(network.decoder(latents), PATCH)
 
 
 class Autoencoder:
-    def __init__(self, vae: AutoencoderKL, compute: Compute) -> None:
-        for block in vae.decoder.up_blocks:
-            for number, layer in enumerate(block.upsamplers or ()):
-                if isinstance(layer, Upsample2D):
-                    block.upsamplers[number] = FoldedUpsample(layer.conv)
-        self.vae, self.compute = compute.frozen(vae), compute
-        self.scale = vae.config.scaling_factor
+    def __init__(self, network: AutoencoderKL | AutoencoderTiny, compute: Compute) -> None:
+        self.network, self.compute = streamlined(network, compute), compute
+        self.kind = "light" if isinstance(network, AutoencoderTiny) else "full"
+        self.scale = network.config.scaling_factor
+        self._encode, self._decode = map(compute.compiled, (self._latents, self._levels))
 
     @classmethod
-    def load(cls, model: Path, compute: Compute) -> "Autoencoder":
+    def load(cls, model: Path, compute: Compute, light: Path | None = None) -> "Autoencoder":
+        """The light one if it passed its gate, and otherwise the model's VAE."""
+        if light and not (failures := read_json(light / FIDELITY)["failures"]):
+            return cls(AutoencoderTiny.from_pretrained(light), compute)
+        if light:
+            log.warning("Using the full VAE. The light autoencoder: %s.", "; ".join(failures))
         return cls(AutoencoderKL.from_pretrained(model / "vae"), compute)
 
     @torch.no_grad()
     def encode(self, images: np.ndarray) -> Tensor:
         """The posterior's mean: its spread is negligible beside the noise that is added next."""
-        pixels = (2 * self.compute.pixels(images) - 1).to(self.compute.dtype)
-        means = [self.vae.encode(part).latent_dist.mode() for part in self._parts(pixels)]
-        return torch.cat(means).float() * self.scale
+        parts = self._parts(self.compute.send(torch.as_tensor(images)))
+        return torch.cat([self._encode(part) for part in parts])
 
     @torch.no_grad()
     def decode(self, latents: Tensor) -> Tensor:
-        """Bytes shaped (n, h, w, 3). An image with a NaN in it comes out black."""
+        """Bytes shaped (n, h, w, 3)."""
+        return torch.cat([self._decode(part) for part in self._parts(latents)])
+
+    def _latents(self, images: Tensor) -> Tensor:
+        pixels = (2 * self.compute.pixels(images) - 1).to(self.compute.dtype)
+        if self.kind == "light":
+            return light_encode(self.network, pixels).float()
+        return (
+            self.network.quant_conv(self.network.encoder(pixels)).chunk(2, 1)[0].float()
+            * self.scale
+        )
+
+    def _levels(self, latents: Tensor) -> Tensor:
         scaled = (latents / self.scale).to(self.compute.dtype, memory_format=torch.channels_last)
-        pixels = torch.cat([self.vae.decode(part).sample for part in self._parts(scaled)]).float()
-        finite = pixels.isfinite().flatten(1).all(1).view(-1, 1, 1, 1)
-        levels = torch.where(finite, (pixels + 1) * 127.5, 0).round().clamp(0, 255)
-        return levels.permute(0, 2, 3, 1).to(torch.uint8)
+        if self.kind == "light":
+            return as_levels(light_decode(self.network, scaled))
+        return as_levels(self.network.decode(scaled).sample)
 
     def _parts(self, batch: Tensor) -> tuple[Tensor, ...]:
         # One image already fills a CPU's cores, and more only spill its cache.

@@ -7,8 +7,9 @@ from diffusers import ControlNetModel, UNet2DConditionModel
 from torch import Tensor, nn
 
 from surgsynth.config.sections import Control
-from surgsynth.diffusion.denoiser import Steering, control_residuals, predict
-from surgsynth.diffusion.trainable import Workshop, save_network
+from surgsynth.diffusion.denoiser import Steering, denoise
+from surgsynth.diffusion.folder import save_network
+from surgsynth.diffusion.trainable import Workshop
 from surgsynth.runtime import Runtime
 from surgsynth.training.task import Batch, Task
 
@@ -45,10 +46,10 @@ def train_control(
     unet = shop.compute.frozen(unet)
 
     def steered(steering: Steering, noisy: Tensor, t: Tensor, prompt: Tensor) -> Tensor:
-        return predict(unet, noisy, t, prompt, **control_residuals([steering], noisy, t, prompt))
+        return denoise(unet, noisy, t, prompt, [steering])
 
     def loss(batch: Batch) -> Tensor:
-        steering = Steering(network, shop.compute.pixels(batch["control"]))
+        steering = Steering(network, shop.compute.pixels(batch["picture"]))
         return shop.denoising_loss(steered(steering, *shop.noised(batch)), batch)
 
     objective = shop.objective("denoising", network, loss)

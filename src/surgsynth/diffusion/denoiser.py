@@ -1,12 +1,20 @@
 """A UNet under any number of ControlNets."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from diffusers import ControlNetModel, UNet2DConditionModel
 from torch import Tensor, nn
+
+# `denoise`, with its UNet given.
+Denoiser = Callable[..., Tensor]
+
+
+class Steering(NamedTuple):
+    network: ControlNetModel
+    condition: Tensor
+    scale: float = 1
 
 
 class FrozenControl:
@@ -16,15 +24,8 @@ class FrozenControl:
         self.network, self.embedding = network, network.controlnet_cond_embedding
         network.controlnet_cond_embedding = nn.Identity()
 
-    def steer(self, image: Tensor, scale: float = 1) -> "Steering":
+    def steer(self, image: Tensor, scale: float = 1) -> Steering:
         return Steering(self.network, self.embedding(image.to(self.network.dtype)), scale)
-
-
-@dataclass(frozen=True)
-class Steering:
-    network: ControlNetModel
-    condition: Tensor
-    scale: float = 1
 
 
 def control_residuals(
@@ -47,6 +48,21 @@ def predict(
 ) -> Tensor:
     latent, text = _inputs(unet, noisy, prompt)
     return unet(latent, t, text, **extra).sample.float()
+
+
+def denoise(
+    unet: UNet2DConditionModel,
+    noisy: Tensor,
+    t: Tensor,
+    prompt: Tensor,
+    steerings: Sequence[Steering],
+    embedded_guidance: Tensor | None = None,
+) -> Tensor:
+    residuals = control_residuals(steerings, noisy, t, prompt)
+    guidance = (
+        None if embedded_guidance is None else embedded_guidance.to(unet.conv_in.weight.dtype)
+    )
+    return predict(unet, noisy, t, prompt, timestep_cond=guidance, **residuals)
 
 
 def _inputs(network: Any, noisy: Tensor, prompt: Tensor) -> tuple[Tensor, Tensor]:

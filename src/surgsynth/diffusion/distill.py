@@ -11,10 +11,17 @@ from torch import Tensor, nn
 
 from surgsynth.config.sections import ControlKind, Distill
 from surgsynth.diffusion.consistency import LatentCritic, consistency_loss, guided
-from surgsynth.diffusion.denoiser import FrozenControl, Steering, control_residuals, predict
+from surgsynth.diffusion.denoiser import (
+    FrozenControl,
+    Steering,
+    control_residuals,
+    denoise,
+    predict,
+)
 from surgsynth.diffusion.folder import CONTROLNET, write_pipeline_index
 from surgsynth.diffusion.schedule import GUIDANCE_WIDTH, embed_guidance, solver_timesteps
 from surgsynth.diffusion.trainable import Workshop, add_lora
+from surgsynth.inference.streamline import streamlined
 from surgsynth.runtime import Runtime
 from surgsynth.training.task import Batch, Objective, Task
 
@@ -34,7 +41,7 @@ def add_guidance_input(unet: UNet2DConditionModel) -> None:
 class Distillation:
     def __init__(self, shop: Workshop, settings: Distill, controlnet: Path | None) -> None:
         self.shop, self.settings = shop, settings
-        self.teacher = shop.compute.frozen(shop.load_unet())
+        self.teacher = streamlined(shop.load_unet(), shop.compute)
         self.control = None
         if controlnet:
             network = ControlNetModel.from_pretrained(controlnet)
@@ -61,7 +68,7 @@ class Distillation:
         embedded = embed_guidance(batch["guidance"])
         with torch.no_grad():
             steerings = (
-                self._steer(self.shop.compute.pixels(batch["control"])) if self.control else []
+                self._steer(self.shop.compute.pixels(batch["picture"])) if self.control else []
             )
             # The teacher's two passes and the student's share one pass of the ControlNet.
             residuals = control_residuals(steerings, noisy, t, prompt)
@@ -99,8 +106,7 @@ class Distillation:
     def _average(
         self, x: Tensor, t: Tensor, prompt: Tensor, embedded: Tensor, steerings: list[Steering]
     ) -> Tensor:
-        residuals = control_residuals(steerings, x, t, prompt)
-        return predict(self.student.result, x, t, prompt, timestep_cond=embedded, **residuals)
+        return denoise(self.student.result, x, t, prompt, steerings, embedded)
 
 
 def distill(

@@ -14,16 +14,7 @@ from surgsynth.runtime import Runtime
 from surgsynth.training.task import Batch, Task
 
 
-def finetune(
-    base: Path,
-    latents: Path,
-    settings: Finetune,
-    seed: int,
-    out: Path,
-    curves: Path,
-    runtime: Runtime,
-) -> None:
-    shop = Workshop(base, latents, None, settings, seed, runtime)
+def finetune_task(shop: Workshop, settings: Finetune) -> Task:
     unet = shop.load_unet()
     if settings.lora_rank:
         add_lora(unet, settings.lora_rank)
@@ -41,9 +32,23 @@ def finetune(
         prompt = shop.data.prompts[1:2]
         return shop.preview.paint(lambda x, t: predict(objective.result, x, t, prompt), steps=8)
 
-    shop.trainer.run(Task([objective], example, preview), "finetune")
+    return Task([objective], example, preview)
+
+
+def finetune(
+    base: Path,
+    latents: Path,
+    settings: Finetune,
+    seed: int,
+    out: Path,
+    curves: Path,
+    runtime: Runtime,
+) -> None:
+    shop = Workshop(base, latents, None, settings, seed, runtime)
+    task = finetune_task(shop, settings)
+    shop.trainer.run(task, "finetune")
     if shop.trainer.is_main:
-        shop.save_pipeline(objective.result, out)
+        shop.save_pipeline(task.objectives[0].result, out)
         DDIMScheduler.from_pretrained(base / "scheduler").save_pretrained(out / "scheduler")
         write_pipeline_index(out, "StableDiffusionPipeline", "DDIMScheduler")
         shop.info.write(out)

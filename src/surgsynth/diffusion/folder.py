@@ -1,6 +1,7 @@
 """Trained models on disk: a diffusers pipeline, and a few files of our own beside it."""
 
 from pathlib import Path
+from typing import Any
 
 from surgsynth.config.load import validated
 from surgsynth.config.sections import ControlKind, Section, Size
@@ -9,6 +10,7 @@ from surgsynth.files import read_json, write_json
 
 FORMAT = 1
 INFO, PROMPTS, PALETTES, CONTROLNET = "surgsynth.json", "prompts.npy", "palettes.npy", "controlnet"
+FIDELITY = "fidelity.json"
 
 
 class ModelInfo(Section):
@@ -32,6 +34,14 @@ class ModelInfo(Section):
         if info["format"] > FORMAT:
             raise BadFile(folder, "was saved by a newer surgsynth; upgrade to read it")
         return validated(cls, info, str(folder / INFO))
+
+
+def save_network(network: Any, folder: Path) -> None:
+    import torch
+
+    # The config would otherwise record the path that the network was loaded from.
+    network.register_to_config(_name_or_path="")
+    network.to("cpu", memory_format=torch.contiguous_format).save_pretrained(folder)
 
 
 def write_pipeline_index(folder: Path, pipeline: str, scheduler: str) -> None:

@@ -1,6 +1,7 @@
 """Training frames as latents and prompt embeddings, computed once for every training stage."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from surgsynth.diffusion.base import embed_prompts
 from surgsynth.diffusion.folder import PALETTES, PROMPTS, ModelInfo
 from surgsynth.progress import in_threads, progress
 from surgsynth.runtime import Runtime
+
+Pictures = Callable[[int], np.ndarray]
 
 
 def encode_frames(
@@ -50,11 +53,14 @@ def encode_frames(
 
 
 class LatentSet:
-    def __init__(self, folder: Path, crop: int, compute: Compute, controls: Path | None) -> None:
+    """Crops of the frames' latents. With `pictures`, also of a picture for each frame."""
+
+    def __init__(
+        self, folder: Path, crop: int, compute: Compute, pictures: Pictures | None = None
+    ) -> None:
         self.rows, self.cases = RowFile(folder / "latents.bin"), np.load(folder / "cases.npy")
-        self.controls = RowFile(controls / "controls.bin") if controls else None
         self.prompts = torch.from_numpy(np.load(folder / PROMPTS)).to(compute.device)
-        self.side = crop // LATENT_SCALE
+        self.side, self.pictures = crop // LATENT_SCALE, pictures
         # A long video gets more examples than a short one, but not in proportion.
         weights = np.bincount(self.cases)[self.cases] ** -0.5
         self.cumulative = np.cumsum(weights / weights.sum())[:-1]
@@ -63,13 +69,18 @@ class LatentSet:
         number = int(np.searchsorted(self.cumulative, rng.random()))
         views = self.rows[number]
         view = rng.integers(len(views))
-        height, width = (min(self.side, side) for side in views.shape[2:])
-        top, left = rng.integers([views.shape[2] - height + 1, views.shape[3] - width + 1])
-        latent = views[view, :, top : top + height, left : left + width].astype(np.float32)
+        whole = self.pictures(number)[:, :: -1 if view else 1] if self.pictures else None
+        latent, picture = crop_pair(views[view], whole, self.side, rng)
         noise = rng.standard_normal(latent.shape, np.float32)
         example = {"latent": latent, "noise": noise, "prompt": int(self.cases[number]) + 1}
-        if self.controls:
-            control = self.controls[number][:, :: -1 if view else 1]
-            y, x, rows, columns = (LATENT_SCALE * n for n in (top, left, height, width))
-            example["control"] = control[y : y + rows, x : x + columns].copy()
-        return example
+        return example if picture is None else example | {"picture": picture}
+
+
+def crop_pair(
+    latent: np.ndarray, picture: np.ndarray | None, side: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray | None]:
+    height, width = (min(side, whole) for whole in latent.shape[1:])
+    top, left = rng.integers([latent.shape[1] - height + 1, latent.shape[2] - width + 1])
+    y, x, rows, columns = (LATENT_SCALE * n for n in (top, left, height, width))
+    part = None if picture is None else picture[y : y + rows, x : x + columns].copy()
+    return latent[:, top : top + height, left : left + width].astype(np.float32), part

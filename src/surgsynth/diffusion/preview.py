@@ -18,12 +18,14 @@ from surgsynth.diffusion.control_images import frame_control
 from surgsynth.diffusion.sampler import draw_noises
 from surgsynth.diffusion.schedule import Schedule, sampling_timesteps
 
+SCENE = Path(__file__).with_name("preview.png")
+
 
 class Preview:
     def __init__(self, model: Path, side: int, schedule: Schedule, compute: Compute) -> None:
         self.schedule, self.compute = schedule, compute
         self.autoencoder = Autoencoder.load(model, compute)
-        self.image = fit(read_rgb(Path(__file__).with_name("preview.png")), (side, side))
+        self.image = fit(read_rgb(SCENE), (side, side))
         self.latent = self.autoencoder.encode(self.image[None])
         self.noise = draw_noises([0], self.latent.shape[1:], 1)[0].to(compute.device)
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from diffusers import UNet2DConditionModel
 from torch import Tensor
 
-from surgsynth.diffusion.denoiser import Steering, control_residuals, predict
+from surgsynth.diffusion.denoiser import Denoiser, Steering
 from surgsynth.diffusion.schedule import Schedule, embed_guidance, sampling_timesteps
 
 
@@ -20,10 +19,11 @@ def draw_noises(seeds: Sequence[int], shape: Sequence[int], count: int) -> Tenso
 
 @dataclass(frozen=True)
 class ConsistencySampler:
-    unet: UNet2DConditionModel
+    denoiser: Denoiser
     schedule: Schedule
     strength: float
-    guidance: float
+    # None for a UNet that has no input for it.
+    guidance: float | None
 
     @torch.no_grad()
     def sample(
@@ -35,9 +35,9 @@ class ConsistencySampler:
         step_counts: Sequence[int],
     ) -> list[Tensor]:
         embedded = None
-        if self.unet.config.time_cond_proj_dim:
+        if self.guidance is not None:
             guidance = torch.full((len(latents),), self.guidance, device=latents.device)
-            embedded = embed_guidance(guidance).to(self.unet.dtype)
+            embedded = embed_guidance(guidance)
         # Step counts whose timesteps begin alike share those steps.
         reached: dict[tuple[int, ...], Tensor] = {(): latents}
         results = []
@@ -47,10 +47,7 @@ class ConsistencySampler:
                 if path[: done + 1] not in reached:
                     t = torch.full((len(latents),), timestep, device=latents.device)
                     noisy = self.schedule.add_noise(reached[path[:done]], noises[done], t)
-                    residuals = control_residuals(steerings, noisy, t, prompt)
-                    output = predict(
-                        self.unet, noisy, t, prompt, timestep_cond=embedded, **residuals
-                    )
+                    output = self.denoiser(noisy, t, prompt, steerings, embedded)
                     reached[path[: done + 1]] = self.schedule.consistent(noisy, output, t)
             results.append(reached[path])
         return results

@@ -11,9 +11,10 @@ from diffusers import UNet2DConditionModel
 from torch import Tensor
 
 from surgsynth.config.sections import DiffusionTraining
+from surgsynth.data.arrays import RowFile
 from surgsynth.device import choose_compute
 from surgsynth.diffusion.base import FROZEN_PARTS, copy_parts
-from surgsynth.diffusion.folder import PALETTES, PROMPTS, ModelInfo
+from surgsynth.diffusion.folder import PALETTES, PROMPTS, ModelInfo, save_network
 from surgsynth.diffusion.latents import LatentSet
 from surgsynth.diffusion.preview import Preview
 from surgsynth.diffusion.schedule import TIMESTEPS, Schedule
@@ -40,7 +41,8 @@ class Workshop:
         self.model, self.latents, self.settings = model, latents, settings
         self.compute = choose_compute(runtime)
         self.schedule = Schedule.load(model, self.compute.device)
-        self.data = LatentSet(latents, settings.crop, self.compute, controls)
+        pictures = RowFile(controls / "controls.bin").__getitem__ if controls else None
+        self.data = LatentSet(latents, settings.crop, self.compute, pictures)
         self.info = ModelInfo.read(latents)
         side = min(settings.crop, *self.info.size)
         self.preview = Preview(model, side, self.schedule, self.compute)
@@ -85,9 +87,3 @@ def add_lora(unet: UNet2DConditionModel, rank: int) -> None:
 
     unet.requires_grad_(False)
     unet.add_adapter(LoraConfig(r=rank, lora_alpha=rank, target_modules=LORA_LAYERS))
-
-
-def save_network(network: Any, folder: Path) -> None:
-    # The config would otherwise record the path that the network was loaded from.
-    network.register_to_config(_name_or_path="")
-    network.to("cpu", memory_format=torch.contiguous_format).save_pretrained(folder)

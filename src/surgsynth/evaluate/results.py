@@ -1,7 +1,7 @@
 """One domain's measurements, gathered in long form."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from surgsynth.files import read_json
 
 COLUMNS = ["domain", "table", "method", "model", "metric", "seed", "value"]
 SECONDS, GAIN, LOW, HIGH = "s/image", "Dice gain", "Dice gain, low", "Dice gain, high"
+TRAINING, EDGES_ONLY = "Training, min", "Edges only"
 Measurement = tuple[str, str, str, str, int | None, float]
 
 
@@ -23,15 +24,19 @@ def gather_results(
     classes: list[str],
     runs: list[Run],
     split: str,
+    trainings: dict[str, list[str]],
     out: Path,
+    curves: Sequence[Path] = (),
     consistency: list[Path] | None = None,
     segmenters: list[Path] | None = None,
 ) -> None:
     datasets = [read_json(record) for record in records]
     rows = list(_quality(pd.read_csv(quality)))
-    rows += [("quality", d["method"], "", SECONDS, None, d["seconds_per_image"]) for d in datasets]
+    costs = {one["method"]: _costs(one, trainings[one["method"]], curves) for one in datasets}
+    for method, values in costs.items():
+        rows += [("quality", method, "", metric, None, value) for metric, value in values.items()]
     if consistency and segmenters:
-        rows += _consistency(datasets, consistency, runs[0].model)
+        rows += _consistency(costs, consistency, runs[0].model)
         rows += _downstream(dict(zip(runs, segmenters, strict=True)), classes, split)
     table = pd.DataFrame([(domain, *row) for row in rows], columns=COLUMNS)
     table.astype({"seed": "Int64"}).to_csv(out, index=False)
@@ -45,16 +50,20 @@ def _quality(scores: pd.DataFrame) -> Iterator[Measurement]:
         yield "quality", str(method), "", "Reference", None, rows["reference"].iloc[0]
 
 
-def _consistency(datasets: list[dict], files: list[Path], model: str) -> Iterator[Measurement]:
-    for dataset, file in zip(datasets, files, strict=True):
+def _costs(dataset: dict, trainings: list[str], curves: Sequence[Path]) -> dict[str, float]:
+    timings = [folder / "seconds.json" for folder in curves if folder.name in trainings]
+    seconds = sum(read_json(file) if file.exists() else np.nan for file in timings)
+    costs = {SECONDS: dataset["seconds_per_image"], TRAINING: seconds / 60}
+    return costs | ({EDGES_ONLY: 1} if dataset["recipe"].get("edges_only") else {})
+
+
+def _consistency(costs: dict[str, dict], files: list[Path], model: str) -> Iterator[Measurement]:
+    for method, file in zip(costs, files, strict=True):
         confusion = np.load(file)["confusion"].sum(0)
         values = {name: float(mean_of_named(v)) for name, v in class_scores(confusion).items()}
-        values |= {
-            "Pixel accuracy": pixel_accuracy(confusion),
-            SECONDS: dataset["seconds_per_image"],
-        }
+        values |= {"Pixel accuracy": pixel_accuracy(confusion), **costs[method]}
         for metric, value in values.items():
-            yield "consistency", dataset["method"], model, metric, None, value
+            yield "consistency", method, model, metric, None, value
 
 
 def _downstream(folders: dict[Run, Path], classes: list[str], split: str) -> Iterator[Measurement]:

@@ -13,7 +13,12 @@ class Row:
     # In multiples of `downstream.steps`.
     length: int = 1
     synthetic: str | None = None
-    uses_real: bool = True
+    # How many of the examples are synthetic. The rest are real.
+    synthetic_share: float = 0
+
+    @property
+    def uses_real(self) -> bool:
+        return self.synthetic_share < 1
 
 
 REAL_ROWS = {
@@ -29,8 +34,9 @@ def row_named(name: str) -> Row:
         return REAL_ROWS[name]
     method, _, use = name.partition("_")
     if use == "only":
-        return Row(f"{method} only", synthetic=method, uses_real=False)
-    return Row(f"{method}, then real", synthetic=method)
+        return Row(f"{method} only", synthetic=method, synthetic_share=1)
+    share = {"then_real": 0, "then_mixed": 0.5}[use]
+    return Row(f"{method}, {use.replace('_', ' ')}", synthetic=method, synthetic_share=share)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,9 +71,19 @@ def build_segmenter(
         file = hub.timm_encoder(settings.encoder).fetch() / WEIGHTS
         options = {"encoder_weights": True, "pretrained_cfg_overlay": {"file": str(file)}}
     model = smp.create_model(architecture, f"tu-{settings.encoder}", classes=classes, **options)
+    for layer in model.modules():
+        if isinstance(layer, nn.Conv2d) and layer.dilation[0] > 1 and layer.bias is None:
+            layer.forward = partial(_skipping_padding, layer)  # type: ignore[method-assign]
     if start:
         model.load_state_dict(load_file(start / WEIGHTS))
     return model
+
+
+def _skipping_padding(layer: nn.Conv2d, features: Tensor) -> Tensor:
+    """DeepLab's widest filters reach past a small map, and then only their centres count."""
+    if layer.dilation[0] < max(features.shape[2:]) or layer.weight.shape[1:] != (1, 3, 3):
+        return nn.Conv2d.forward(layer, features)
+    return features * layer.weight[None, :, 0, 1:2, 1:2].to(features.dtype)
 
 
 def logits_of(model: nn.Module, pixels: Tensor) -> Tensor:
@@ -125,17 +136,17 @@ def train_segmenter(
     manifest: Path | None = None,
     start: Path | None = None,
 ) -> None:
-    """On the data set of `manifest` if given, else on real frames; from `start` if given."""
-    if manifest:
-        data = synthetic_images(manifest, scene_classes, shape)
-    else:
-        data = real_images(labelled, "train", real_classes, shape, videos)
+    """On the data set of `manifest`, on real frames, or on both; from `start` if given."""
+    sources = [synthetic_images(manifest, scene_classes, shape)] if manifest else []
+    if row.uses_real:
+        sources.append(real_images(labelled, "train", real_classes, shape, videos))
     compute, classes = choose_compute(runtime), len(real_classes) + 1
     settings = settings.model_copy(update={"steps": settings.steps * row.length})
     trainer = Trainer(settings, seed, compute, runtime)
     model = compute.trainable(build_segmenter(architecture, settings, classes, start)).train()
 
     def example(rng: np.random.Generator) -> dict[str, object]:
+        data = sources[len(sources) > 1 and rng.random() >= row.synthetic_share]
         image, mask = data[int(rng.integers(len(data.files)))]
         if row.augmentation != "none":
             image = jitter_color(image, rng)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surgsynth.color.bank import ColorBank
-from surgsynth.config.sections import ControlKind, Sampling
+from surgsynth.config.sections import Sampling
 from surgsynth.data.labelled import read_scene
 from surgsynth.diffusion.folder import ModelInfo
 from surgsynth.progress import progress
@@ -34,7 +34,7 @@ def draw_ablation(
     every = settings.model_copy(update={"control": kinds})
     translator = ConsistencyTranslator(model, controlnets, every, [1], bank, seed, runtime)
     prepared = [translator.prepare(scene) for scene in chosen]
-    trials: dict[str, dict[ControlKind, float]] = {"no control": {}}
+    trials: dict[str, dict[str, float]] = {"no control": {}}
     trials |= {f"{kind} {scale}": {kind: scale} for kind in kinds for scale in SCALES}
     rows = [[one.image] for one in prepared]
     for scales in progress(trials.values(), "ablation"):

@@ -40,15 +40,14 @@ def draw_budgets(results: Path, out: Path) -> None:
     figure = Figure((3 + 4 * len(models), 3.6), dpi=110, layout="constrained")
     panels = figure.subplots(1, len(models), sharey=True, squeeze=False)[0]
     for axes, (model, own) in zip(panels, models, strict=True):
-        # A synthetic set's line begins at no labelled video.
-        lines = own.groupby(
-            [name.replace("_only", "_then_real") for name in own["row"]], sort=False
-        )
-        for number, (name, line) in enumerate(lines):
+        names = [name for name in own["row"].unique() if row_named(name).uses_real]
+        for number, name in enumerate(names):
+            # A synthetic set's line begins at no labelled video.
+            line = own[own["row"].isin([name, f"{row_named(name).synthetic}_only"])]
             dice = line.groupby("budget")["value"].agg(["mean", "std"]).reindex(budgets)
-            places = [place + 0.02 * (number - len(lines) / 2) for place in range(len(budgets))]
-            style = "o-" if row_named(str(name)).synthetic else "s--"
-            title = row_named(str(name)).title
+            places = [place + 0.02 * (number - len(names) / 2) for place in range(len(budgets))]
+            style = "o-" if row_named(name).synthetic else "s--"
+            title = row_named(name).title
             axes.errorbar(places, dice["mean"], dice["std"].fillna(0), fmt=style, ms=4, label=title)
         axes.set_xticks(range(len(budgets)), budgets)
         axes.set(title=MODELS[str(model)], xlabel="labelled training videos", ylabel="Dice")
@@ -59,18 +58,19 @@ def draw_budgets(results: Path, out: Path) -> None:
 def draw_quality_against_time(results: Path, out: Path) -> None:
     metrics = read_metrics(results)
     quality = metrics[metrics["table"] == "quality"]
-    figure = Figure((6.5, 3.6), dpi=110, layout="constrained")
+    figure = Figure((7, 4.4), dpi=110, layout="constrained")
     axes = figure.add_subplot(xscale="log", xlabel="seconds per image")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
     for metric, rows in quality[quality["metric"].str.startswith("KID")].groupby("metric"):
         axes.set_ylabel(f"{metric}, lower is better")
-        for method, own in rows.groupby("method", sort=False):
+        for number, (method, own) in enumerate(rows.groupby("method", sort=False)):
             mean, spread = own["value"].mean(), own["value"].std()
             if method == "real":
                 axes.axhline(mean, color="grey", linestyle="--", label="real frames")
                 continue
+            marker = "os^"[number // 10 % 3]  # There are ten colours.
             timing = quality[(quality["method"] == method) & (quality["metric"] == SECONDS)]
-            axes.errorbar(timing["value"], [mean], [spread], fmt="o", label=str(method))
+            axes.errorbar(timing["value"], [mean], [spread], fmt=marker, label=str(method))
         figure.legend(loc="outside right center", frameon=False)
     figure.savefig(out)

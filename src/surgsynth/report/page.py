@@ -26,7 +26,7 @@ def write_page(
     records: list[Path],
     logs: str,
     settings: dict[str, Any],
-    headline_method: str,
+    headline_row: str,
     credits: list[str],
     out: Path,
 ) -> None:
@@ -43,7 +43,7 @@ def write_page(
         settings_text=yaml.safe_dump(
             settings, sort_keys=False, default_flow_style=None, allow_unicode=True
         ),
-        answers={name: answers(measured, name, headline_method) for name in settings["domains"]},
+        answers={name: answers(measured, name, headline_row) for name in settings["domains"]},
         tables=[table for table in build_tables(measured) if table.rows],
         figures=[(file.parent.name, CAPTIONS[file.stem], _embedded(file)) for file in figures],
         datasets=[(file.parents[1].name, read_json(file)) for file in records],

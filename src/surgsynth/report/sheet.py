@@ -10,7 +10,7 @@ from surgsynth.data.images import IGNORE, opened, pngs_in, read_rgb
 from surgsynth.data.store import FrameStore
 from surgsynth.files import read_json
 
-CELL_WIDTH, GAP, LINE = 224, 3, 22
+CELL_WIDTH, GAP, LINE, MOST_COLUMNS = 224, 3, 22, 7
 DISTINCT = "202020 4e79a7 b0482f 59c14f edc948 f28e2b 30d5e8 b07aa1 ff9da7 9c755f bab0ac 6a3dff"
 COLORS = np.array([ImageColor.getrgb(f"#{code}") for code in DISTINCT.split()], np.uint8)
 
@@ -70,4 +70,14 @@ def contact_sheet(
         titles.append("a real frame")
         for number, row in enumerate(rows):
             row.append(store.image(number * len(store) // len(rows)))
-    draw_sheet(rows, titles, list(classes)).save(out)
+    # Many methods wrap onto further sheets below, each of which begins with the scene again.
+    parts = np.array_split(range(1, len(titles)), -(-(len(titles) - 1) // MOST_COLUMNS))
+    shown, sheets = rows[: max(3, count // len(parts))], []
+    for part in parts:
+        cells = [[row[n] for n in (0, *part)] for row in shown]
+        legend = list(classes) if part is parts[-1] else []
+        sheets.append(draw_sheet(cells, [titles[n] for n in (0, *part)], legend))
+    whole = Image.new("RGB", (sheets[0].width, sum(sheet.height for sheet in sheets)), "white")
+    for number, sheet in enumerate(sheets):
+        whole.paste(sheet, (0, sum(above.height for above in sheets[:number])))
+    whole.save(out)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from surgsynth.evaluate.results import GAIN, HIGH, LOW, SECONDS
+from surgsynth.evaluate.results import EDGES_ONLY, GAIN, HIGH, LOW, SECONDS, TRAINING
 from surgsynth.evaluate.rows import row_named
 from surgsynth.report.formats import Cell, Column, Table
 
@@ -57,7 +57,8 @@ def _fill(
         competing = []
         for method, own in group.groupby("method", sort=False):
             cells = [_cell(own, column.name) for column in table.columns]
-            table.rows.append((list(label(*key, method)), cells))
+            title = f"{method} (edges only)" if EDGES_ONLY in set(own["metric"]) else method
+            table.rows.append((list(label(*key, title)), cells))
             if method != "real":
                 competing.append(cells)
         table.mark_best(competing)
@@ -73,7 +74,7 @@ def _cell(rows: pd.DataFrame, metric: str) -> Cell:
 def _quality(rows: pd.DataFrame) -> Table:
     columns = []
     for name in rows["metric"].unique():
-        if name not in (*COUNTS, SECONDS):
+        if name not in (*COUNTS, SECONDS, TRAINING, EDGES_ONLY):
             higher = any(word in name.lower() for word in ("density", "coverage", "diversity"))
             columns.append(
                 Column(name, 1 if higher else -1, 1 if name.startswith(("FD", "CFID")) else 3)
@@ -85,7 +86,7 @@ def _quality(rows: pd.DataFrame) -> Table:
     )
     if set(rows["domain"]) - set(rows.loc[rows["method"] == "real", "domain"]):
         caption += " A domain without that row has one video, and its training frames stand in."
-    columns += [Column(name, digits=0) for name in COUNTS]
+    columns += [Column(TRAINING, digits=1), *(Column(name, digits=0) for name in COUNTS)]
     return _fill(
         Table("quality", caption, ["Domain", "Method"], columns), rows, ["domain"], lambda *k: k
     )
@@ -97,11 +98,12 @@ def _consistency(rows: pd.DataFrame) -> Table:
         Column("IoU", 1),
         Column("Dice", 1),
         Column(SECONDS, -1),
+        Column(TRAINING, digits=1),
     ]
     caption = (
         "A segmenter trained on real frames reads each method's images, and is scored against the "
         "scenes' masks. IoU and Dice are means over the named classes. Time is from files to "
-        "files, without loading the model."
+        "files, without loading the model. Training counts every network that the method uses."
     )
     table = Table("consistency", caption, ["Domain", "Method"], columns)
     return _fill(table, rows, ["domain"], lambda *key: key)
@@ -117,7 +119,8 @@ def _downstream(rows: pd.DataFrame) -> Table:
         "Segmenters scored on held-out videos: means over the named classes, ± standard deviation "
         "over seeds. Hausdorff distance is in pixels at the working size; a miss is a class that "
         "only one of prediction and truth shows in a frame, and costs the frame's diagonal. The "
-        "gain is over the best real-only row, with a 95% paired interval over videos and seeds."
+        "gain is over the best real-only row, with a 95% paired interval over videos and seeds. "
+        "In a mixed phase, half of the examples are real."
     )
     labels = ["Domain", "Model", "Labelled videos", "Training"]
     table = Table("downstream", caption, labels, [*OVERLAP, Column(GAIN)])

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from surgsynth.config.sources import Domain, Source
-from surgsynth.config.study import SD15, SD15_CONTROLNETS
+from surgsynth.config.study import SD15, SD15_CONTROLNETS, SD15_TILE
 from surgsynth.data.layout import load_layout
 
 MODEL_LICENCES = {
     SD15: f"{SD15} (CreativeML OpenRAIL-M)",
     "small": "stabilityai/sd-vae-ft-mse (MIT)",
     "tiny": "random weights",
-} | {name: f"{name} (OpenRAIL)" for name in SD15_CONTROLNETS.values()}
+} | {name: f"{name} (OpenRAIL)" for name in (*SD15_CONTROLNETS.values(), SD15_TILE)}
 
 
 def source_credit(source: Source, default_layout: str) -> str:

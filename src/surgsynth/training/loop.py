@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import torch
@@ -22,11 +21,13 @@ from surgsynth.config.sections import Training
 from surgsynth.data.images import write_png
 from surgsynth.device import Compute
 from surgsynth.errors import UserError
+from surgsynth.files import write_json
 from surgsynth.progress import in_threads, log, progress
 from surgsynth.runtime import Runtime
 from surgsynth.seeding import rng_for, seed_for
 from surgsynth.training.checkpoints import load_checkpoint, save_checkpoint
-from surgsynth.training.task import Batch, Objective, Task
+from surgsynth.training.learner import Learner
+from surgsynth.training.task import Batch, Task
 
 PREVIEWS = 5
 
@@ -35,51 +36,13 @@ class Interrupted(UserError):
     pass
 
 
-class _Learner(nn.Module):
-    """An objective as a module whose forward pass is its loss, which is what DDP wraps."""
-
-    def __init__(self, objective: Objective) -> None:
-        super().__init__()
-        self.objective, self.module = objective, objective.module
-        self.weights = [weight for weight in self.module.parameters() if weight.requires_grad]
-        followers = zip(self.module.parameters(), objective.result.parameters(), strict=True)
-        self.averages = [follower for weight, follower in followers if weight.requires_grad]
-        self.optimizer = torch.optim.Adam(self.weights, betas=objective.betas, fused=True)
-
-    def forward(self, batch: Batch) -> torch.Tensor:
-        return self.objective.loss(batch)
-
-    @torch.no_grad()
-    def update(self, step: int, rate_factor: float) -> None:
-        nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
-        self.optimizer.param_groups[0]["lr"] = self.objective.learning_rate * rate_factor
-        self.optimizer.step()
-        if self.objective.average is not None:
-            # Early on, a slow average would mostly remember the starting weights.
-            decay = min(self.objective.decay, (1 + step) / (10 + step))
-            torch._foreach_lerp_([*self.averages], [*self.weights], 1 - decay)
-
-    def _tensors(self) -> list[torch.Tensor]:
-        averages = [] if self.objective.average is None else self.averages
-        return [*self.weights, *averages, *self.module.buffers()]
-
-    def snapshot(self) -> dict[str, Any]:
-        tensors = [tensor.detach() for tensor in self._tensors()]
-        return {"tensors": tensors, "optimizer": self.optimizer.state_dict()}
-
-    @torch.no_grad()
-    def restore(self, snapshot: dict[str, Any]) -> None:
-        for tensor, saved in zip(self._tensors(), snapshot["tensors"], strict=True):
-            tensor.copy_(saved)
-        self.optimizer.load_state_dict(snapshot["optimizer"])
-
-
 class Trainer:
     def __init__(self, settings: Training, seed: int, compute: Compute, runtime: Runtime) -> None:
         self.settings, self.seed, self.compute, self.runtime = settings, seed, compute, runtime
         self.accelerator = Accelerator(cpu=compute.device.type == "cpu")
         self.losses: list[list[float]] = []
         self.previews: dict[int, torch.Tensor] = {}
+        self.seconds = 0.0
         # New networks are built after this, and start alike in every process.
         torch.manual_seed(seed_for(seed, "weights"))
 
@@ -88,17 +51,20 @@ class Trainer:
         return self.accelerator.is_main_process
 
     def run(self, task: Task, title: str) -> None:
-        learners = [_Learner(objective) for objective in task.objectives]
+        learners = [Learner(objective) for objective in task.objectives]
         self._resume(learners)
         wrapped = [self.accelerator.prepare_model(learner) for learner in learners]
         steps = range(len(self.losses), self.settings.steps)
         feed = in_threads(lambda step: self._draw(task, step), steps, self._loader_threads)
         work = zip(steps, feed, strict=True)
         saved_at = time.monotonic()
+        started = saved_at - self.seconds
         with _catching_sigterm() as signals:
             for step, batches in progress(work, title, len(steps)) if self.is_main else work:
-                self._step(step, batches, learners, wrapped)
+                rate_factor = self._rate_factor(step) * task.rate_factor(step)
+                self._step(step, rate_factor, batches, learners, wrapped)
                 self._preview(task, step + 1)
+                self.seconds = time.monotonic() - started
                 stopping = self._total([float(bool(signals))])[0] > 0
                 if stopping or time.monotonic() - saved_at > self.runtime.checkpoint_seconds:
                     self._save(learners)
@@ -112,6 +78,7 @@ class Trainer:
         folder.mkdir(parents=True, exist_ok=True)
         steps = pd.RangeIndex(1, len(self.losses) + 1, name="step")
         pd.DataFrame(self.losses, steps, self.names).to_csv(folder / "losses.csv")
+        write_json(folder / "seconds.json", self.seconds)
         for step, image in self.previews.items():
             write_png(folder / f"{step:09d}.png", image.numpy())
 
@@ -127,13 +94,18 @@ class Trainer:
         return [default_collate(examples[part::parts]) for part in range(parts)]
 
     def _step(
-        self, step: int, batches: list[Batch], learners: list[_Learner], wrapped: list[nn.Module]
+        self,
+        step: int,
+        rate_factor: float,
+        batches: list[Batch],
+        learners: list[Learner],
+        wrapped: list[nn.Module],
     ) -> None:
         torch.manual_seed(seed_for(self.seed, step, self.accelerator.process_index))
         batches = [{key: self.compute.send(part[key]) for key in part} for part in batches]
         losses = []
         for learner, model in zip(learners, wrapped, strict=True):
-            learner.optimizer.zero_grad()
+            learner.zero_grad()
             total = torch.zeros((), device=self.compute.device)
             for batch in batches:
                 with nullcontext() if batch is batches[-1] else self.accelerator.no_sync(model):
@@ -141,7 +113,7 @@ class Trainer:
                         loss = model(batch) / len(batches)
                     self.accelerator.backward(loss)
                 total += loss.detach()
-            learner.update(step, self._rate_factor(step))
+            learner.update(step, rate_factor)
             losses.append(total.item() / self.accelerator.num_processes)
         self.losses.append(self._total(losses))
         if not math.isfinite(sum(self.losses[-1])):
@@ -163,17 +135,20 @@ class Trainer:
             with torch.no_grad(), self.compute.autocast():
                 self.previews[done] = torch.from_numpy(task.preview())
 
-    def _save(self, learners: list[_Learner]) -> None:
+    def _save(self, learners: list[Learner]) -> None:
         if self.runtime.checkpoints and self.is_main:
             snapshots = [learner.snapshot() for learner in learners]
             state = {"learners": snapshots, "losses": self.losses, "previews": self.previews}
-            save_checkpoint(self.runtime.checkpoints, len(self.losses), state)
+            save_checkpoint(
+                self.runtime.checkpoints, len(self.losses), state | {"seconds": self.seconds}
+            )
 
-    def _resume(self, learners: list[_Learner]) -> None:
+    def _resume(self, learners: list[Learner]) -> None:
         if self.runtime.checkpoints and (state := load_checkpoint(self.runtime.checkpoints)):
             for learner, snapshot in zip(learners, state["learners"], strict=True):
                 learner.restore(snapshot)
             self.losses, self.previews = state["losses"], state["previews"]
+            self.seconds = state["seconds"]
             log.info("Resuming after step %d.", len(self.losses))
 
 

@@ -22,6 +22,11 @@ class Objective:
     # A copy of the module that follows it as a moving average.
     average: nn.Module | None = None
     decay: float = 0
+    weight_decay: float = 0
+    # GANs are published without it.
+    clip_gradients: bool = True
+    # Muon for the hidden convolutions, which about halves a new network's training.
+    muon: bool = False
 
     @property
     def result(self) -> nn.Module:
@@ -34,3 +39,5 @@ class Task:
     # Draws one example, taking all its randomness from the generator that it is given.
     example: Callable[[np.random.Generator], Mapping[str, object]]
     preview: Callable[[], np.ndarray] | None = None
+    # Scales the learning rates at each step, beside the settings' warm-up and decay.
+    rate_factor: Callable[[int], float] = lambda _: 1

@@ -10,11 +10,11 @@ from surgsynth.config.sources import Source
 from surgsynth.config.study import Study
 from surgsynth.data.catalog import list_labelled
 from surgsynth.data.check import survey_labelled
-from surgsynth.diffusion.folder import PALETTES, ModelInfo
-from surgsynth.errors import refuse
+from surgsynth.diffusion.folder import FIDELITY, PALETTES, ModelInfo
+from surgsynth.errors import BadFile, refuse
 from surgsynth.files import atomic, require_new_folder
 from surgsynth.progress import log
-from surgsynth.runtime import Runtime
+from surgsynth.runtime import Runtime, named
 from surgsynth.share.card import write_card
 from surgsynth.share.credits import model_credit, source_credit
 from surgsynth.share.privacy import PrivacyAudit
@@ -23,15 +23,21 @@ from surgsynth.translate.runner import run_translator
 
 
 def translate_folder(
-    model: Path, scenes: Source, out: Path, step_counts: list[int], study: Study
+    model: Path, scenes: Source, out: Path, step_counts: list[int], study: Study, light: Path | None
 ) -> None:
     """One step count fills `out`. Several fill `out/cd1`, `out/cd2` and so on."""
     require_new_folder(out)
-    runtime = Runtime(study.device, study.precision, batch_size=study.translate.batch_size)
-    sampling, recolor, seed = study.translate.sampling, study.recolor, study.seed
+    runtime = Runtime(
+        study.device, study.precision, batch_size=study.translate.batch_size, compile=study.compile
+    )
+    sampling, recolor, seed = study.sampling, study.recolor, study.seed
     info, catalog = ModelInfo.read(model), list_labelled(scenes)
+    light = light or (model.with_name("autoencoder") if study.autoencoder.enabled else None)
+    if light and not (light / FIDELITY).is_file():
+        raise BadFile(light, "is not a light autoencoder; `snakemake autoencoder` trains one")
     refuse("The scenes cannot be used", survey_labelled(catalog, runtime.threads, True).errors)
     # Imported after the checks, so that a mistake is named without a wait.
+    named("translate.consistency:translator")
     from surgsynth.color.transport import fit_bank
     from surgsynth.translate.consistency import ConsistencyTranslator, checked_guidance
 
@@ -41,7 +47,7 @@ def translate_folder(
         bank = fit_bank(catalog, np.load(model / PALETTES), recolor, seed, runtime.threads)
     controlnets = study.pretrained_controlnets
     translator = ConsistencyTranslator(
-        model, controlnets, sampling, step_counts, bank, seed, runtime
+        model, controlnets, sampling, step_counts, bank, seed, runtime, light=light
     )
     audit = _audit_for(model)
     recipe = {"seed": seed, "recolor": recolor.model_dump(), "translate": sampling.model_dump()}

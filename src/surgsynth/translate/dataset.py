@@ -61,9 +61,11 @@ def assemble(
     if not rows:
         raise UserError("No image is left: each was blank, or a near copy of a training frame.")
     columns = ["scene", "image", "mask", "width", "height", "method", "nearest_real_similarity"]
-    pd.DataFrame(rows, columns=columns).round(3).to_csv(out / "manifest.csv", index=False)
-    write_json(out / "classes.json", classes)
     summaries = pd.DataFrame(read_json(shard / SUMMARY) for shard in shards)
+    facts = summaries.iloc[0].get("facts", {})
+    manifest = pd.DataFrame(rows, columns=columns).assign(autoencoder=facts.get("autoencoder"))
+    manifest.round(3).to_csv(out / "manifest.csv", index=False)
+    write_json(out / "classes.json", classes)
     privacy = audit and {
         "near_copies": len(copies),
         "threshold": audit.threshold,
@@ -78,6 +80,6 @@ def assemble(
         "blank": sum(map(len, summaries["blank"])),
         "seconds_per_image": summaries["seconds"].sum() / summaries["scenes"].sum(),
         "privacy": privacy,
-        "recipe": recipe,
+        "recipe": recipe | facts,
     }
     write_json(out / RECORD, record)

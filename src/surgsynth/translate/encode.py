@@ -10,22 +10,13 @@ from surgsynth.color.bank import ColorBank
 from surgsynth.data.images import Shape, resize, shape_of
 from surgsynth.data.labelled import Scene
 from surgsynth.device import choose_compute
-from surgsynth.diffusion.autoencoder import LATENT_SCALE, Autoencoder, inference_batch
+from surgsynth.diffusion.autoencoder import Autoencoder, inference_batch
 from surgsynth.files import write_json
 from surgsynth.progress import progress
 from surgsynth.runtime import Runtime
+from surgsynth.translate.pixels import working_shape
 from surgsynth.translate.plain import PlainTranslator
 from surgsynth.translate.runner import SUMMARY, Prepared, batches_of, shard_of
-
-
-def working_shape(scene: Shape, trained: Shape) -> Shape:
-    """The scene's proportions at the scale that the model learnt.
-
-    The whole picture is stretched there and back, never cropped, so it stays aligned.
-    """
-    scale = min(trained) / min(scene)
-    width, height = (LATENT_SCALE * round(side * scale / LATENT_SCALE) for side in scene)
-    return width, height
 
 
 @dataclass
@@ -49,9 +40,10 @@ def encode_shard(
     out: Path,
     runtime: Runtime,
     colors: Path | None = None,
+    light: Path | None = None,
 ) -> None:
     compute = choose_compute(runtime)
-    autoencoder = Autoencoder.load(base, compute)
+    autoencoder = Autoencoder.load(base, compute, light)
     view = ModelView(PlainTranslator(ColorBank.load(colors) if colors else None, seed), shape)
     size = runtime.batch_size or inference_batch(compute, shape)
     catalog, items = shard_of(scenes, span)

@@ -3,9 +3,9 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
@@ -33,13 +33,31 @@ class Prepared:
 Pending = Callable[[], Sequence[np.ndarray]]
 
 
-class Translator(Protocol):
-    batch_size: int
+class Translator:
+    """A method. By itself it leaves scenes as they are."""
+
+    batch_size = 1
+    reads_depth_and_edges = False
+    # How many images to make of each scene. They differ in name, and so in what they draw.
+    looks = 1
+    # Seconds that an earlier stage spent on each scene for this method.
+    seconds_before = 0.0
+
+    @cached_property
+    def facts(self) -> dict[str, object]:
+        """What the data set's record should say of how the method ran."""
+        return {}
 
     def prepare(self, scene: Scene) -> Prepared:
         """The work for one scene that needs no device. Runs in reader threads."""
+        return Prepared(scene, scene.image)
 
-    def translate(self, batch: list[Prepared]) -> Pending: ...
+    def translate(self, batch: list[Prepared]) -> Pending:
+        return lambda: [np.stack([one.image for one in batch])]
+
+    def finish(self, scene: Scene, image: np.ndarray) -> np.ndarray:
+        """The last work on one image, at its scene's size. Runs in writer threads."""
+        return image
 
 
 def shard_of(scenes: Path, span: tuple[int, int]) -> tuple[Catalog, list[Item]]:
@@ -53,9 +71,14 @@ def batches_of(
     prepare: Callable[[Scene], Prepared],
     size: int,
     threads: int,
+    with_planes: bool = False,
 ) -> Iterator[list[Prepared]]:
     waiting: dict[tuple[int, ...], list[Prepared]] = defaultdict(list)
-    for one in in_threads(lambda i: prepare(read_scene(catalog, i)), items, threads, 2 * size):
+
+    def read(item: Item) -> Prepared:
+        return prepare(read_scene(catalog, item, with_planes))
+
+    for one in in_threads(read, items, threads, 2 * size):
         waiting[one.image.shape].append(one)
         fullest = max(waiting, key=lambda shape: len(waiting[shape]))
         if len(waiting[fullest]) == size or len(waiting) > 4:
@@ -69,13 +92,14 @@ def run_translator(
     items: list[Item],
     outs: Sequence[Path],
     threads: int,
-    seconds_before: float = 0,
 ) -> None:
     """Write `images/`, `masks/` and a summary to each folder, one folder for each output."""
     started = time.perf_counter()
+    items = [_look(item, number) for item in items for number in range(translator.looks)]
 
     def translated() -> Iterator[tuple[Scene, Pending, int]]:
-        for batch in batches_of(catalog, items, translator.prepare, translator.batch_size, threads):
+        size, planes = translator.batch_size, translator.reads_depth_and_edges
+        for batch in batches_of(catalog, items, translator.prepare, size, threads, planes):
             pending = translator.translate(batch)
             yield from ((one.scene, pending, place) for place, one in enumerate(batch))
 
@@ -86,13 +110,13 @@ def run_translator(
             if is_blank(images[place]) or is_blank(scene.image):
                 failures.append((out, scene.name))
             else:
-                image = resize(images[place], shape_of(scene.mask))
+                image = translator.finish(scene, resize(images[place], shape_of(scene.mask)))
                 Scene(scene.name, image, scene.mask).write(out)
         return failures
 
     written = in_threads(write, translated(), threads, 2 * translator.batch_size)
     failures = [failure for some in progress(written, "translate", len(items)) for failure in some]
-    seconds = seconds_before + time.perf_counter() - started
+    seconds = translator.seconds_before * len(items) + time.perf_counter() - started
     for out in outs:
         blank = [name for folder, name in failures if folder == out]
         if len(blank) > max(1, len(items) / 2):
@@ -103,4 +127,9 @@ def run_translator(
         if blank:
             log.warning("Left out as blank or NaN: %s", ", ".join(blank))
         out.mkdir(parents=True, exist_ok=True)
-        write_json(out / SUMMARY, {"scenes": len(items), "seconds": seconds, "blank": blank})
+        summary = {"scenes": len(items), "seconds": seconds, "blank": blank}
+        write_json(out / SUMMARY, summary | {"facts": translator.facts})
+
+
+def _look(item: Item, number: int) -> Item:
+    return replace(item, name=f"{item.name}~{number + 1}") if number else item

@@ -1,6 +1,5 @@
 """Runs one stage function for Snakemake: with a log, whole outputs or none, and checkpoints."""
 
-import importlib
 import inspect
 import logging
 import os
@@ -17,7 +16,7 @@ from typing import Any
 from surgsynth.errors import UserError
 from surgsynth.files import atomic, remove, write_json
 from surgsynth.progress import log, start_logging
-from surgsynth.runtime import available_cores, hardware
+from surgsynth.runtime import available_cores, hardware, named, resident_mb
 from surgsynth.workflow.fingerprint import digest, file_stamp
 from surgsynth.workflow.resources import SEVERAL_GPUS
 
@@ -26,8 +25,7 @@ def run_job(snakemake: Any) -> None:
     started, log_file = time.time(), Path(snakemake.log[0])
     start_logging(log_file)
     stage, arguments, runtime = pickle.loads(snakemake.params.call[1])
-    module, _, name = stage.partition(":")
-    function = getattr(importlib.import_module(f"surgsynth.{module}"), name)
+    function = named(stage)
     arguments |= {key: _as_paths(files) for key, files in snakemake.input.items() if files}
     checkpoints, threads = _checkpoint_folder(log_file), min(snakemake.threads, available_cores())
     if "runtime" in inspect.signature(function).parameters:
@@ -125,8 +123,7 @@ def _worker(
 
 
 def _record(file: Path, rule: str, started: float, threads: int) -> None:
-    # getrusage would count the memory of the Snakemake process that started this one.
-    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) // 1024
+    peak = resident_mb("VmHWM")
     facts = {"rule": rule, "started": started, "seconds": time.time() - started}
     with atomic(file) as partial:
         write_json(partial, facts | {"peak_memory_mb": peak, "hardware": hardware(threads)})

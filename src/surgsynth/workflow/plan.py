@@ -2,10 +2,12 @@
 
 import re
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from surgsynth.config.sections import Size
+from surgsynth.config.methods import METHODS
+from surgsynth.config.sections import Control, Size
 from surgsynth.config.sources import Source
 from surgsynth.config.study import Study
 from surgsynth.data.catalog import Catalog, list_labelled
@@ -13,20 +15,21 @@ from surgsynth.data.splits import Division, divide_frames, split_labelled
 from surgsynth.evaluate.classes import Members, members
 from surgsynth.evaluate.rows import REAL_ROWS, Run, row_named
 from surgsynth.report.names import CAPTIONS
-from surgsynth.share.credits import frame_credits, model_credit, source_credit
 from surgsynth.workflow.fingerprint import digest, items_digest
+from surgsynth.workflow.recipes import Recipe
 
 
 class DomainPlan:
     def __init__(self, study: Study, name: str, results: str) -> None:
         self.study, self.name, self.settings = study, name, study.domains[name]
+        self.work, self.models = f"{results}/work/{name}", f"{results}/models/{name}"
         self.shape: Size = self.settings.size or study.size
         self.prompt = self.settings.prompt or f"an image of {name}"
         self.share = study.prepare.held_out_share
         frames, self.labelled = self.settings.frames, self.settings.labelled
         self.classes = dict(self.settings.classes)
         # What the workflow renders before it can read real frames: the phantom, or nothing.
-        self.rendered = [f"{results}/work/{name}/phantom"] if self.settings.phantom else []
+        self.rendered = [f"{self.work}/phantom"] if self.settings.phantom else []
         if self.rendered:
             self.labelled = Source(path=Path(self.rendered[0]))
             frames = [self.labelled]
@@ -70,8 +73,9 @@ class DomainPlan:
             count = min(count or len(self.own_scenes.items), len(self.own_scenes.items))
         elif count is None:
             count = self.study.simulate.scenes
-        limits: dict[Any, int] = self.study.translate.max_scenes
-        return min(count, limits.get(method, count))
+        if method in self.study.sweep_cells:
+            return min(count, self.study.sweep.scenes)
+        return min(count, self.study.translate.max_scenes.get(str(method), count))
 
     def shard_count(self, method: str) -> int:
         return -(-self.scene_count(method) // self.study.translate.shard_size)
@@ -80,27 +84,13 @@ class DomainPlan:
         size = self.study.translate.shard_size
         return shard * size, min((shard + 1) * size, self.scene_count(method))
 
-    def recipe(self, method: str) -> dict[str, Any]:
-        study = self.study
-        recipe: dict[str, Any] = {"method": method, "seed": study.seed}
-        if method != "simulated" and study.recolor.enabled:
-            recipe["recolor"] = study.recolor
-        if method in study.step_counts:
-            recipe |= {"base": model_credit(study.base), "size": self.shape}
-            recipe |= {"finetune": study.finetune, "distill": study.distill}
-            recipe |= {} if study.pretrained_controlnets else {"control": study.control}
-            recipe["translate"] = study.translate.sampling
-        return recipe
+    def recipe(self, method: str) -> Recipe:
+        return Recipe(self, method)
 
-    def credits(self, method: str) -> list[str]:
-        scenes = self.settings.scenes
-        credits = [f"Scenes: {source_credit(scenes, 'paired') if scenes else 'surgsynth'}"]
-        if method != "simulated":
-            credits += [f"Frames: {credit}" for credit in frame_credits(self.settings)]
-        if method in self.study.step_counts:
-            models = [self.study.base, *self.study.controlnets_in_use.values()]
-            credits += [f"Model: {model_credit(name)}" for name in models]
-        return credits
+    @property
+    def trainings(self) -> list[str]:
+        recipes = map(self.recipe, self.study.methods)
+        return list(dict.fromkeys(name for recipe in recipes for name in recipe.trainings))
 
 
 class Plan:
@@ -111,6 +101,22 @@ class Plan:
 
     def __getitem__(self, wildcards: Any) -> DomainPlan:
         return self.domains[wildcards.domain]
+
+    def recipe(self, wildcards: Any) -> Recipe:
+        return self[wildcards].recipe(wildcards.method)
+
+    def control_settings(self, wildcards: Any) -> Control:
+        kind = wildcards.other_kind.removeprefix("_") or self.study.control.kind
+        return self.study.control.model_copy(update={"kind": kind})
+
+    def method_pattern(self, needs_gpu: bool) -> str:
+        names = [name for name, method in METHODS.items() if method.needs_gpu == needs_gpu]
+        return "|".join([*names, *(self.study.sweep_cells if needs_gpu else ())])
+
+    @property
+    def label_budget(self) -> int | None:
+        """The videos whose masks a method may read: no more than any segmenter is allowed."""
+        return min((b for b in self.study.downstream.labelled_videos if b != "all"), default=None)
 
     def domain_pattern(self, own_scenes: bool) -> str:
         names = [n for n, domain in self.study.domains.items() if bool(domain.scenes) == own_scenes]
@@ -124,9 +130,9 @@ class Plan:
         )
 
     @property
-    def headline_method(self) -> str:
-        methods = self.downstream_methods
-        return next((method for method in methods if method in self.study.step_counts), methods[0])
+    def headline_row(self) -> str:
+        methods, phase = self.downstream_methods, self.study.downstream.second_phases[-1]
+        return f"{next((m for m in methods if m.startswith('cd')), methods[0])}_then_{phase}"
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -135,7 +141,8 @@ class Plan:
         rows = [(f"{method}_only", "0") for method in self.downstream_methods]
         for number, budget in enumerate(map(str, settings.labelled_videos)):
             rows += [(row, budget) for row in (["real_long"] if number else REAL_ROWS)]
-            rows += [(f"{method}_then_real", budget) for method in self.downstream_methods]
+            pairs = product(self.downstream_methods, settings.second_phases)
+            rows += [(f"{method}_then_{phase}", budget) for method, phase in pairs]
         runs = (
             Run(m, *row, seed) for m in settings.models for row in rows for seed in settings.seeds
         )
@@ -157,22 +164,28 @@ class Plan:
         return [self.run_folder(domain, run) for run in runs]
 
     def segmenter_inputs(self, wildcards: Any) -> dict[str, str]:
-        row = row_named(wildcards.row)
-        if not row.synthetic:
-            return {}
-        if row.uses_real:
+        row, inputs = row_named(wildcards.row), {}
+        if row.synthetic and row.uses_real:
             first = Run(wildcards.model, f"{row.synthetic}_only", "0", wildcards.seed)
-            return {"start": self.run_folder(wildcards.domain, first)}
-        return {
-            "manifest": f"{self.results}/datasets/{wildcards.domain}/{row.synthetic}/manifest.csv"
-        }
+            inputs["start"] = self.run_folder(wildcards.domain, first)
+        if row.synthetic_share:
+            folder = f"{self.results}/datasets/{wildcards.domain}/{row.synthetic}"
+            inputs["manifest"] = f"{folder}/manifest.csv"
+        return inputs
+
+    def sweep_folders(self, domain: str) -> list[str]:
+        model, cells = self.study.downstream.models[0], self.study.sweep_cells
+        runs = product(cells, self.study.sweep.seeds)
+        return [self.run_folder(domain, Run(model, f"{c}_only", "0", seed)) for c, seed in runs]
 
     def figures(self) -> list[str]:
         return [
             f"{self.results}/figures/{domain}/{name}.png"
-            for domain in self.domains
+            for domain, one in self.domains.items()
             for name in CAPTIONS
-            if name != "label_budget" or domain in self.labelled_domains
+            if name != "label_budget" or one.labelled
+            if name != "training_curves" or one.trainings
+            if name != "control_ablation" or self.study.distilled_methods
         ]
 
     @cached_property
@@ -199,8 +212,11 @@ class Plan:
     def public_settings(self) -> dict[str, Any]:
         """For the report, which is mailed around: nothing that could name a patient or a site."""
         settings = self.study.model_dump(
-            mode="json", exclude={"device", "precision", "cluster", "resources"}
+            mode="json", exclude={"device", "precision", "compile", "cluster", "resources"}
         )
+        used = {METHODS[method].section for method in self.study.methods}
+        for section in {method.section for method in METHODS.values()} - used:
+            settings.pop(str(section), None)
         for domain in settings["domains"].values():
             for source in filter(None, [*domain["frames"], domain["labelled"], domain["scenes"]]):
                 for key in ("path", "labels", "split", "exclude"):

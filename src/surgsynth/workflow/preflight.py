@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from surgsynth import hub
+from surgsynth.baselines.texture_folder import texture_files
+from surgsynth.config.methods import METHODS
 from surgsynth.config.study import BUILT_IN_BASES, Study
 from surgsynth.data.catalog import held_out_count, is_held_out, missing_folder
 from surgsynth.data.layout import load_layout
@@ -27,8 +29,11 @@ def _models_by_rule(study: Study) -> Iterator[tuple[str, Weights]]:
         yield "prepare_base", hub.base_pipeline(study.base)
     elif study.base == "small":
         yield "prepare_base", hub.SD_VAE
-    for name in study.controlnets_in_use.values():
-        yield "translate_shard", hub.diffusers_model(name)
+    if study.autoencoder.enabled and study.autoencoder.start:
+        yield "autoencoder_train", hub.diffusers_model(study.autoencoder.start)
+    for method in study.methods:
+        for name in study.controlnets_of(METHODS[method]).values():
+            yield "translate_shard", hub.diffusers_model(name)
     for name in study.pretrained_controlnets.values():
         yield "report_ablation", hub.diffusers_model(name)
     named: dict[str, Weights] = {"inception": hub.INCEPTION, "clip": hub.CLIP}
@@ -69,16 +74,30 @@ def input_problems(plan: Plan) -> Iterator[Finding]:
     study = plan.study
     for rule in study.resources.keys() - NEEDS.keys() - {"default"}:
         yield Finding(f"resources.{rule}", "no such rule; `snakemake --list-rules` lists them")
-    for rule in (*SEVERAL_GPUS, "downstream_train"):
-        stage = rule.partition("_")[0]
+    trained = {rule.partition("_")[0]: rule for rule in (*SEVERAL_GPUS, "downstream_train")}
+    trained |= {name: "baselines_train" for name in study.methods if METHODS[name].contest}
+    for stage, rule in (trained | {"autoencoder": "autoencoder_train"}).items():
         parts = getattr(study, stage).accumulate * max(1, need_of(study, rule).gpus)
         if getattr(study, stage).batch_size % parts:
             yield Finding(f"{stage}.batch_size", f"must divide by accumulate x GPUs, {parts}")
+    yield from _rival_problems(plan)
     for domain in plan.domains.values():
         folders = list(_folder_problems(domain, Path(plan.results)))
         yield from folders or _split_problems(domain)
         yield from _scene_problems(domain)
         yield from _class_problems(domain)
+
+
+def _rival_problems(plan: Plan) -> Iterator[Finding]:
+    study, folder, style = plan.study, plan.study.lcsd.textures, plan.study.lapmunit.style_image
+    if "lapmunit" in study.methods and style and not style.is_file():
+        yield Finding(str(style), "no such file; mend lapmunit.style_image")
+    if "lcsd" not in study.methods:
+        return
+    if folder and not (folder.is_dir() and texture_files(folder)):
+        yield Finding(str(folder), "lcsd.textures needs images in it, such as liver/1.png")
+    for name in () if folder else plan.domains.keys() - plan.labelled_domains:
+        yield Finding(f"domains.{name}", "lcsd needs `labelled` frames, or lcsd.textures")
 
 
 def _folder_problems(domain: DomainPlan, results: Path) -> Iterator[Finding]:

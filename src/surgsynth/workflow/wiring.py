@@ -75,7 +75,9 @@ class Wiring:
         """
         study = self.study
         seconds = 60 * study.cluster.checkpoint_minutes
-        runtime = Runtime(study.device, study.precision, 1, batch_size, None, seconds)
+        runtime = Runtime(
+            study.device, study.precision, 1, batch_size, None, seconds, study.compile
+        )
 
         def resolved(wildcards: Any) -> dict[str, Any]:
             return {key: _resolve(value, wildcards) for key, value in arguments.items()}

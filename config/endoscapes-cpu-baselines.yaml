@@ -1,0 +1,23 @@
+# Every rival beside SurgicaL-CD, in the Endoscapes study's own results folder.
+extends: endoscapes-cpu.yaml
+
+methods: [simulated, recolored, paper1, cd1, cd2, cd4, sdedit25, sdedit50, sdedit75,
+          dpmpp3, dpmpp10, dpmpp20, cyclediffusion, lcsd, cyclegan, cut, constructs, lapmunit]
+
+translate:
+  # Only methods that go on to train segmenters need all the scenes.
+  max_scenes: {sdedit25: 100, sdedit50: 100, sdedit75: 100, dpmpp3: 100, dpmpp10: 100,
+               dpmpp20: 100, cyclediffusion: 100, lcsd: 100}
+
+# The small teacher burns out under SD's usual guidance, and its text encoder knows no words.
+sdedit: {guidance: 1.5}
+cyclediffusion: {source_prompt: ""}
+lcsd: {guidance: 1.5, edge_scale: 1, variants: 12}
+
+cyclegan: &narrow {width: 16, side: 128, crop: 64, steps: 7000, learning_rate: 1.0e-3}
+cut: *narrow
+constructs: *narrow
+lapmunit: {<<: *narrow, steps: 4000, learning_rate: 5.0e-4}
+
+downstream:
+  second_phases: [mixed]

@@ -1,0 +1,65 @@
+GANS = [name for name, method in METHODS.items() if method.contest]
+
+
+rule baselines_train:
+    input:
+        scenes=SCENES,
+        frames=FRAMES,
+    output:
+        out=directory(f"{MODELS}/{{method}}"),
+        curves=directory(f"{WORK}/curves/{{method}}"),
+    wildcard_constraints:
+        method="|".join(GANS),
+    params:
+        **call(
+            "baselines.gan:train_gan",
+            watch=lambda w: code_digest(METHODS[w.method].contest.partition(":")[0]),
+            recipe=lambda w: METHODS[w.method].contest,
+            settings=lambda w: plan.recipe(w).settings,
+            seed=study.seed,
+        ),
+    log:
+        f"{LOGS}/baselines_train/{{domain}}/{{method}}.log",
+    threads: cpus("baselines_train")
+    resources:
+        **request("baselines_train"),
+    conda:
+        "../envs/surgsynth.yaml"
+    script:
+        "job.py"
+
+
+rule baselines_textures:
+    input:
+        scenes=SCENES,
+        labelled=[] if study.lcsd.textures else LABELLED,
+    output:
+        out=directory(f"{WORK}/textures"),
+    params:
+        **call(
+            "baselines.textures:make_textures",
+            watch=lambda w: study.lcsd.textures and model_digest(str(study.lcsd.textures)),
+            real_classes=lambda w: plan[w].members("real"),
+            scene_classes=lambda w: plan[w].members("scenes"),
+            videos=None if study.lcsd.textures else plan.label_budget,
+            variants=study.lcsd.variants,
+            keep_rendered=study.lcsd.keep_rendered,
+            folder=study.lcsd.textures,
+            shape=lambda w: plan[w].shape,
+            seed=study.seed,
+        ),
+    log:
+        f"{LOGS}/baselines_textures/{{domain}}.log",
+    threads: cpus("baselines_textures")
+    resources:
+        **request("baselines_textures"),
+    conda:
+        "../envs/surgsynth.yaml"
+    script:
+        "job.py"
+
+
+rule baselines:
+    input:
+        expand(f"{MODELS}/{{method}}", domain=DOMAINS, method=set(GANS) & set(study.methods)),
+        expand(f"{WORK}/textures", domain=DOMAINS if "lcsd" in study.methods else []),

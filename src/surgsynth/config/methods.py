@@ -1,0 +1,59 @@
+"""Every method that a study can list. docs/adding-a-method.md says how to add one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Method:
+    # `module:function`, which gives the method's translator.
+    builder: str
+    # Results of other stages. `workflow/recipes.py` lists them.
+    inputs: tuple[str, ...] = ()
+    # The study's attribute that the builder gets as `settings`.
+    section: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    # For a GAN, the `module:function` that gives what is trained.
+    contest: str | None = None
+    needs_gpu: bool = True
+
+
+def _distilled(steps: int, section: str = "sampling") -> Method:
+    inputs = ("student", "latents", "colors", "light")
+    return Method("translate.consistency:translator", inputs, section, {"steps": steps})
+
+
+def _on_teacher(builder: str, section: str, **options: Any) -> Method:
+    return Method(f"baselines.{builder}", ("teacher", "scene_latents", "light"), section, options)
+
+
+def _gan(module: str, section: str, builder: str = "translator") -> Method:
+    module = f"baselines.{module}"
+    return Method(f"{module}:{builder}", ("weights",), section, contest=f"{module}:contest")
+
+
+METHODS = {
+    "simulated": Method("translate.plain:translator", needs_gpu=False),
+    "recolored": Method("translate.plain:translator", ("colors",), needs_gpu=False),
+    **{f"cd{steps}": _distilled(steps) for steps in (1, 2, 4)},
+    "paper1": _distilled(1, "paper_sampling"),
+    **{f"sdedit{n}": _on_teacher("sdedit:ddim", "sdedit", strength=n / 100) for n in (25, 50, 75)},
+    **{f"dpmpp{n}": _on_teacher("sdedit:dpmpp", "sdedit", steps=n) for n in (3, 10, 20)},
+    "cyclediffusion": _on_teacher("cyclediffusion:CycleTranslator", "cyclediffusion"),
+    "lcsd": Method(
+        "baselines.lcsd:TexturedTranslator",
+        ("teacher", "textures", "edge_controlnet", "light"),
+        "lcsd",
+    ),
+    "cyclegan": _gan("cyclegan", "cyclegan"),
+    "cut": _gan("cut", "cut"),
+    "constructs": _gan("cut", "constructs"),
+    "lapmunit": _gan("lapmunit", "lapmunit", "StyledTranslator"),
+}
+
+
+def known_method(name: str) -> str:
+    if name not in METHODS:
+        raise ValueError(f"should be one of {', '.join(METHODS)}, not {name!r}")
+    return name

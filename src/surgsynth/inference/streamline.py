@@ -1,0 +1,81 @@
+"""A frozen network with its layers swapped for faster ones that compute the same."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numba
+import torch
+import torch.nn.functional as F
+from diffusers.models.activations import GEGLU
+from diffusers.models.attention_processor import Attention
+from diffusers.models.upsampling import Upsample2D
+from torch import Tensor, nn
+
+from surgsynth.device import Compute, M
+from surgsynth.inference.attention import BlockedAttention
+from surgsynth.inference.packed import PackedGeglu, PackedLinear
+from surgsynth.inference.winograd import WinogradConv, suits_winograd
+
+# Smaller weights stay in the cache, and gain nothing by packing.
+PACKED_FROM = 256 * 256
+
+
+class FoldedUpsample(nn.Module):
+    """Nearest-neighbour doubling and a 3x3 convolution as one, at 4/9 of the arithmetic."""
+
+    def __init__(self, convolution: nn.Conv2d) -> None:
+        super().__init__()
+        padded = F.pad(convolution.weight.detach().float(), (1, 1, 1, 1))
+        # An input pixel covers 2x2 doubled pixels, so it meets the sum of 2x2 taps.
+        summed = F.avg_pool2d(padded, 2, stride=1, divisor_override=1)
+        self.weight = nn.Parameter(summed.flip(2, 3).transpose(0, 1).contiguous())
+        self.convolution = convolution
+
+    def forward(self, features: Tensor, size: tuple[int, int] | None = None) -> Tensor:
+        # A UNet asks for an odd size where its input's was not a multiple of its stride.
+        if size is not None and (size[0] % 2 or size[1] % 2):
+            return self.convolution(F.interpolate(features, size))
+        return F.conv_transpose2d(features, self.weight, self.convolution.bias, 2, 1)
+
+
+def streamlined(network: M, compute: Compute) -> M:
+    _swap(network, _folded)
+    network = compute.frozen(network)
+    if compute.device.type == "cpu" and compute.dtype == torch.bfloat16:
+        threads: Any = numba.config
+        numba.set_num_threads(min(torch.get_num_threads(), threads.NUMBA_NUM_THREADS))
+        _swap(network, _for_bfloat16_cpu)
+    return network
+
+
+def _swap(parent: nn.Module, better: Callable[[nn.Module], nn.Module | None]) -> None:
+    for name, child in parent.named_children():
+        if (replacement := better(child)) is None:
+            _swap(child, better)
+        else:
+            setattr(parent, name, replacement)
+
+
+def _folded(layer: Any) -> nn.Module | None:
+    if isinstance(layer, Upsample2D) and layer.use_conv:
+        return FoldedUpsample(layer.conv)
+    if isinstance(layer, nn.Sequential):
+        for place, (first, second) in enumerate(pairwise(list(layer))):
+            if isinstance(first, nn.Upsample) and isinstance(second, nn.Conv2d):
+                layer[place], layer[place + 1] = nn.Identity(), FoldedUpsample(second)
+    return None
+
+
+def _for_bfloat16_cpu(layer: Any) -> nn.Module | None:
+    if isinstance(layer, Attention):
+        layer.set_processor(BlockedAttention())
+    if isinstance(layer, FoldedUpsample):
+        return layer
+    if isinstance(layer, nn.Conv2d) and suits_winograd(layer):
+        return WinogradConv(layer)
+    if isinstance(layer, GEGLU):
+        return PackedGeglu(layer)
+    if isinstance(layer, nn.Linear) and layer.weight.numel() >= PACKED_FROM:
+        return PackedLinear(layer.weight, layer.bias)
+    return None

@@ -1,0 +1,17 @@
+"""Mixing a translation with its scene, organ by organ."""
+
+import cv2
+import numpy as np
+
+from surgsynth.data.labelled import Scene
+from surgsynth.seeding import rng_for
+
+
+def blend(scene: Scene, translated: np.ndarray, seed: int) -> np.ndarray:
+    """Each class draws its own share, mostly near all or nothing.
+
+    A segmenter then can rely neither on the renderer's look nor on the generator's.
+    """
+    shares = rng_for(seed, "blend", scene.name).beta(0.5, 0.5, 256).astype(np.float32)
+    weight = cv2.GaussianBlur(shares[scene.mask], (0, 0), max(0.7, min(scene.mask.shape) / 400))
+    return cv2.blendLinear(scene.image, translated, weight, 1 - weight)

@@ -1,0 +1,100 @@
+"""What every diffusion method shares: encode, denoise in its own way, decode."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from diffusers import ControlNetModel, UNet2DConditionModel
+from torch import Tensor
+
+from surgsynth.color.bank import ColorBank
+from surgsynth.data.labelled import Scene
+from surgsynth.device import choose_compute
+from surgsynth.diffusion.autoencoder import Autoencoder, inference_batch
+from surgsynth.diffusion.control_images import scene_control
+from surgsynth.diffusion.denoiser import FrozenControl, Steering, denoise
+from surgsynth.diffusion.folder import PROMPTS, ModelInfo
+from surgsynth.diffusion.sampler import draw_noises
+from surgsynth.files import read_json
+from surgsynth.inference.streamline import streamlined
+from surgsynth.runtime import Runtime
+from surgsynth.seeding import seed_for
+from surgsynth.translate.encode import ModelView
+from surgsynth.translate.pixels import start_download
+from surgsynth.translate.plain import PlainTranslator
+from surgsynth.translate.runner import SUMMARY, Pending, Prepared, Translator
+
+
+class LatentTranslator(Translator):
+    def __init__(
+        self,
+        model: Path,
+        seed: int,
+        runtime: Runtime,
+        latents: Path | None = None,
+        light: Path | None = None,
+        bank: ColorBank | None = None,
+    ) -> None:
+        """`latents` holds the scenes, already encoded."""
+        self.info, self.seed, self.latents, self.bank = ModelInfo.read(model), seed, latents, bank
+        self.compute = compute = choose_compute(runtime)
+        self.view = ModelView(PlainTranslator(bank, seed), self.info.size)
+        self.use(Autoencoder.load(model, compute, light))
+        embeddings = torch.from_numpy(np.load(model / PROMPTS)).to(compute.device)
+        self.empty_prompt, self.prompts = embeddings[:1], embeddings[1:]
+        self.unet = unet = streamlined(
+            UNet2DConditionModel.from_pretrained(model / "unet"), compute
+        )
+        self.denoiser = compute.compiled(lambda *inputs: denoise(unet, *inputs))
+        self.controls: dict[str, FrozenControl] = {}
+        self.scales: dict[str, float] = {}
+        self.batch_size = runtime.batch_size or inference_batch(compute, self.info.size)
+        self.seconds_before = read_json(latents / SUMMARY)["seconds_each"] if latents else 0
+
+    def use(self, autoencoder: Autoencoder) -> None:
+        self.autoencoder, self.facts["autoencoder"] = autoencoder, autoencoder.kind
+
+    def add_control(self, kind: str, folder: Path, scale: float) -> None:
+        network = streamlined(ControlNetModel.from_pretrained(folder), self.compute)
+        self.controls[kind], self.scales[kind] = FrozenControl(network), scale
+        self.reads_depth_and_edges |= kind in ("edges", "depth")
+
+    def prepare(self, scene: Scene) -> Prepared:
+        seen = self.view(scene)
+        extras = {kind: scene_control(kind, scene, seen.image) for kind in self.controls}
+        if self.latents:
+            extras["latent"] = np.load(self.latents / f"{scene.name}.npy")
+        return replace(seen, extras=extras)
+
+    def denoise(
+        self, latents: Tensor, names: list[str], prompt: Tensor, steerings: list[Steering]
+    ) -> list[Tensor]:
+        """One batch of latents for each of the translator's outputs."""
+        raise NotImplementedError
+
+    def noises(self, names: list[str], like: Tensor, count: int) -> Tensor:
+        seeds = [seed_for(self.seed, "noise", name) for name in names]
+        return self.compute.send(draw_noises(seeds, like.shape[1:], count))
+
+    @torch.no_grad()
+    def translate(self, batch: list[Prepared]) -> Pending:
+        extras = {key: np.stack([one.extras[key] for one in batch]) for key in batch[0].extras}
+        if self.latents:
+            latents = self.compute.send(torch.from_numpy(extras["latent"]))
+        else:
+            latents = self.autoencoder.encode(np.stack([one.image for one in batch]))
+        names = [one.scene.name for one in batch]
+        prompt = torch.stack([self.prompts[self._prompt_number(name)] for name in names])
+        steerings = [
+            self.controls[kind].steer(self.compute.pixels(extras[kind]), scale)
+            for kind, scale in self.scales.items()
+        ]
+        results = self.denoise(latents, names, prompt, steerings)
+        return start_download([self.autoencoder.decode(result) for result in results])
+
+    def _prompt_number(self, name: str) -> int:
+        """With a prompt for each video, the prompt and the colours follow the same one."""
+        if self.bank is None:
+            return seed_for(self.seed, "prompt", name) % len(self.prompts)
+        return int(self.bank.cases[self.bank.choose(self.seed, name)]) % len(self.prompts)

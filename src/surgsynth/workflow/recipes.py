@@ -1,0 +1,113 @@
+"""What one method needs in one domain: its files, its arguments, its training and its credits."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from surgsynth.config.methods import METHODS, Method
+from surgsynth.config.rivals import LapMunit
+from surgsynth.config.sections import Section
+from surgsynth.share.credits import frame_credits, model_credit, source_credit
+from surgsynth.workflow.fingerprint import code_digest, file_stamp, model_digest
+
+if TYPE_CHECKING:
+    from surgsynth.workflow.plan import DomainPlan
+
+
+@dataclass(frozen=True)
+class Recipe:
+    domain: "DomainPlan"
+    name: str
+
+    @property
+    def method(self) -> Method:
+        return METHODS["cd1" if self.name in self.domain.study.sweep_cells else self.name]
+
+    @property
+    def settings(self) -> Section | None:
+        study, section = self.domain.study, self.method.section
+        return study.sweep_cells.get(self.name) or (getattr(study, section) if section else None)
+
+    @property
+    def pretrained(self) -> dict[str, str]:
+        return self.domain.study.controlnets_of(self.method)
+
+    def files(self, shard: object = 0) -> dict[str, str]:
+        """The method's inputs, less those that the study does without."""
+        study, work, models = self.domain.study, self.domain.work, self.domain.models
+        paths = {
+            "student": f"{models}/student",
+            "teacher": f"{models}/teacher",
+            "weights": f"{models}/{self.name}",
+            "colors": study.recolor.enabled and f"{models}/colors.npz",
+            "light": study.autoencoder.enabled and f"{models}/autoencoder",
+            "latents": f"{work}/encoded/{shard}",
+            "scene_latents": f"{work}/encoded_plain/{shard}",
+            "textures": f"{work}/textures",
+            "edge_controlnet": "edges" not in self.pretrained
+            and f"{models}/controlnet{self._edges}",
+        }
+        return {name: path for name in self.method.inputs if (path := paths[name])}
+
+    @property
+    def _edges(self) -> str:
+        return "" if self.domain.study.control.kind == "edges" else "_edges"
+
+    @property
+    def trainings(self) -> list[str]:
+        """As named under `curves/`."""
+        own_control = [] if self.domain.study.pretrained_controlnets else ["control"]
+        behind = {
+            "student": ["finetune", *own_control, "distill"],
+            "teacher": ["finetune"],
+            "weights": [self.name],
+            "light": ["autoencoder"],
+            "edge_controlnet": [f"control{self._edges}"],
+        }
+        return [training for name in self.files() for training in behind.get(name, [])]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        given = {"settings": self.settings, "pretrained": self.pretrained}
+        return {"seed": self.domain.study.seed, **given, **self.method.options}
+
+    @property
+    def watched(self) -> list[object]:
+        watched: list[object] = [code_digest(self.method.builder.partition(":")[0])]
+        if isinstance(settings := self.settings, LapMunit):
+            watched += [settings.styles, settings.style_image and file_stamp(settings.style_image)]
+        return [*watched, *map(model_digest, self.pretrained.values())]
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """How the data set was made, for those who are given it."""
+        study, files = self.domain.study, self.files()
+        record: dict[str, Any] = {"method": self.name, "seed": study.seed}
+        if "colors" in files:
+            record["recolor"] = study.recolor
+        if "finetune" in self.trainings:
+            record |= {"base": model_credit(study.base), "size": self.domain.shape}
+        for training in self.trainings:
+            section = training.partition("_")[0]
+            record["light_autoencoder" if section == "autoencoder" else section] = getattr(
+                study, section
+            )
+        if self.settings:
+            record["translate" if "student" in files else str(self.method.section)] = self.settings
+        return record
+
+    @property
+    def credits(self) -> list[str]:
+        domain, study = self.domain.settings, self.domain.study
+        scenes = source_credit(domain.scenes, "paired") if domain.scenes else "surgsynth"
+        credits = [f"Scenes: {scenes}"]
+        if self.files():
+            credits += [f"Frames: {credit}" for credit in frame_credits(domain)]
+        if "textures" in self.files() and study.lcsd.textures:
+            credits.append("Textures: a folder of the study's own")
+        elif "textures" in self.files() and domain.labelled:
+            credits.append(f"Textures: {source_credit(domain.labelled, 'paired')}")
+        if "finetune" in self.trainings:
+            credits += [
+                f"Model: {model_credit(n)}" for n in (study.base, *self.pretrained.values())
+            ]
+        return credits
