@@ -34,7 +34,6 @@ distill:
   learning_rate: 1.5e-4
   max_strength: 0.3
   guidance: [1, 2]
-  adversarial_weight: 0.3
 
 recolor:
   maps: 6

@@ -14,10 +14,7 @@ sdedit: {guidance: 1.5}
 cyclediffusion: {source_prompt: ""}
 lcsd: {guidance: 1.5, edge_scale: 1, variants: 12}
 
-cyclegan: &narrow {width: 16, side: 128, crop: 64, steps: 7000, learning_rate: 1.0e-3}
-cut: *narrow
+cut: &narrow {width: 16, side: 128, crop: 64, steps: 7000, learning_rate: 1.0e-3}
 constructs: *narrow
+cyclegan: {<<: *narrow, steps: 4000, learning_rate: 3.0e-4, smooth_start: true}
 lapmunit: {<<: *narrow, steps: 4000, learning_rate: 5.0e-4}
-
-downstream:
-  second_phases: [mixed]

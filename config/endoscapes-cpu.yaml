@@ -43,7 +43,6 @@ distill:
   learning_rate: 1.5e-4
   max_strength: 0.6
   guidance: [1, 2]
-  adversarial_weight: 0.7
 
 autoencoder:
   # On two cores it does not pass its gate, so the study leaves it out. See docs/speed.md.
@@ -57,6 +56,11 @@ translate:
   shard_size: 250
   # Decoding is most of the cost, and these two are only compared.
   max_scenes: {cd2: 150, cd4: 150}
+
+sweep:
+  strength: [0.3, 0.6]
+  guidance: [1, 2]
+  scenes: 100
 
 evaluate:
   samples: 300
@@ -72,6 +76,7 @@ downstream:
   encoder: resnet18.a1_in1k
   models: [deeplabv3plus]
   methods: [simulated, paper1, cd1]
+  second_phases: [mixed]
   labelled_videos: [3]
 
 resources:

@@ -70,7 +70,7 @@ def test_the_outputs(folder):
         dataset = results / "datasets" / "clinic" / method
         assert len(pd.read_csv(dataset / "manifest.csv")) == len(images_in(dataset)) == count
         for file in dataset.glob("masks/*.png"):
-            assert file.read_bytes() == masks[file.name.replace("~2", "")]
+            assert file.read_bytes() == masks[file.name.replace("~look2", "")]
         assert f"{count} images" in (dataset / "README.md").read_text()
     metrics = pd.read_csv(results / "tables" / "metrics.csv")
     assert list(metrics) == ["domain", "table", "method", "model", "metric", "seed", "value"]

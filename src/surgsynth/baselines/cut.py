@@ -1,13 +1,12 @@
 """CUT (Park et al. 2020), and ConStructS (Venkatesh et al. 2024), which adds MS-SSIM to it."""
 
 from functools import partial
-from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from surgsynth.baselines.gan import Contest, GanTranslator, constant_then_linear, player, signed
+from surgsynth.baselines.gan import Contest, constant_then_linear, player, signed
 from surgsynth.baselines.losses import brightness_change, fooling, telling_apart
 from surgsynth.baselines.networks import (
     gaussian,
@@ -16,7 +15,6 @@ from surgsynth.baselines.networks import (
     resnet_generator,
 )
 from surgsynth.config.rivals import Cut
-from surgsynth.runtime import Runtime
 from surgsynth.training.task import Batch
 
 TAPS = (0, 4, 8, 12, 16)
@@ -76,8 +74,3 @@ def contest(settings: Cut) -> Contest:
         player("generator", nn.ModuleList([generator, heads]), generator_loss, settings),
     ]
     return Contest(objectives, generator, constant_then_linear(settings.steps))
-
-
-def translator(weights: Path, settings: Cut, runtime: Runtime) -> GanTranslator:
-    network = resnet_generator(settings.width, blurs=True)
-    return GanTranslator(network, weights, settings.side, runtime)

@@ -1,10 +1,9 @@
 """CycleGAN (Zhu et al. 2017): two generators that have to undo each other."""
 
-from pathlib import Path
-
+import torch
 from torch import Tensor, nn
 
-from surgsynth.baselines.gan import Contest, GanTranslator, constant_then_linear, player, signed
+from surgsynth.baselines.gan import Contest, constant_then_linear, player, signed
 from surgsynth.baselines.losses import distance, fooling, telling_apart
 from surgsynth.baselines.networks import (
     History,
@@ -13,8 +12,7 @@ from surgsynth.baselines.networks import (
     patch_discriminator,
     resnet_generator,
 )
-from surgsynth.config.rivals import Gan
-from surgsynth.runtime import Runtime
+from surgsynth.config.rivals import CycleGan
 from surgsynth.training.task import Batch
 
 CYCLE, IDENTITY = 10, 5
@@ -27,12 +25,24 @@ def keeping_loss(
     return CYCLE * distance(back(fake), source) + IDENTITY * distance(there(target), target)
 
 
-def contest(settings: Gan) -> Contest:
+@torch.no_grad()
+def smooth_upsampling(network: nn.Module) -> None:
+    """Transposed convolutions start as interpolation, and so without a checkerboard."""
+    line = torch.tensor([0.5, 1, 0.5])
+    for layer in network.modules():
+        if isinstance(layer, nn.ConvTranspose2d):
+            # Large weights also keep Adam's early steps from roughening them.
+            layer.weight.copy_(10 * layer.weight[..., 1:2, 1:2] * line.outer(line))
+
+
+def contest(settings: CycleGan) -> Contest:
     to_real, to_scene = (resnet_generator(settings.width, blurs=False) for _ in range(2))
     on_real, on_scene = (patch_discriminator(settings.width, blurs=False) for _ in range(2))
     real_history, scene_history = History(settings.crop), History(settings.crop)
     generators = initialised(nn.ModuleList([to_real, to_scene]), gaussian)
     critics = initialised(nn.ModuleList([on_real, on_scene, real_history, scene_history]), gaussian)
+    if settings.smooth_start:
+        smooth_upsampling(generators)
 
     def generator_loss(batch: Batch) -> Tensor:
         scene, frame = signed(batch["scene"]), signed(batch["frame"])
@@ -52,8 +62,3 @@ def contest(settings: Gan) -> Contest:
         player("discriminators", critics, critic_loss, settings),
     ]
     return Contest(objectives, to_real, constant_then_linear(settings.steps))
-
-
-def translator(weights: Path, settings: Gan, runtime: Runtime) -> GanTranslator:
-    network = resnet_generator(settings.width, blurs=False)
-    return GanTranslator(network, weights, settings.side, runtime)

@@ -1,4 +1,4 @@
-"""What the GANs share outside their losses: unpaired training, and translation."""
+"""What the GANs share outside their losses: training on unpaired crops."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,20 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_model, save_file
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from surgsynth.config.rivals import Gan
 from surgsynth.data.images import pngs_in, read_rgb, resize, shape_of
-from surgsynth.data.labelled import Scene
 from surgsynth.device import as_levels, choose_compute
 from surgsynth.diffusion.preview import SCENE
 from surgsynth.files import write_json
 from surgsynth.runtime import Runtime, named
 from surgsynth.training.loop import Trainer
 from surgsynth.training.task import Batch, Objective, Task
-from surgsynth.translate.pixels import start_download, working_shape
-from surgsynth.translate.runner import Pending, Prepared, Translator
 
 WEIGHTS = "generator.safetensors"
 ENLARGEMENT = 286 / 256
@@ -88,28 +85,3 @@ def train_gan(
     weights = contest.generator.state_dict()
     save_file({key: value.contiguous() for key, value in weights.items()}, out / WEIGHTS)
     write_json(out / "settings.json", settings.model_dump())
-
-
-class GanTranslator(Translator):
-    def __init__(self, network: nn.Module, weights: Path, side: int, runtime: Runtime) -> None:
-        load_model(network, weights / WEIGHTS)
-        self.compute = choose_compute(runtime)
-        self.network, self.side = self.compute.trainable(network).eval(), side
-        self.batch_size = runtime.batch_size or (16 if self.compute.device.type == "cuda" else 1)
-
-    def resized(self, image: np.ndarray) -> np.ndarray:
-        return resize(image, working_shape(shape_of(image), (self.side, self.side)))
-
-    def prepare(self, scene: Scene) -> Prepared:
-        return Prepared(scene, self.resized(scene.image))
-
-    def conditions(self, names: list[str]) -> tuple[Tensor, ...]:
-        """What the network takes beside the images."""
-        return ()
-
-    @torch.no_grad()
-    def translate(self, batch: list[Prepared]) -> Pending:
-        images = self.compute.send(torch.from_numpy(np.stack([one.image for one in batch])))
-        with self.compute.autocast():
-            painted = self.network(signed(images), *self.conditions([o.scene.name for o in batch]))
-        return start_download([as_levels(painted)])

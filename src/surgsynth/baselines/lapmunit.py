@@ -1,14 +1,11 @@
 """LapMUNIT (Pfeiffer et al. 2019): MUNIT in which only real frames have a style."""
 
-from pathlib import Path
-
 import torch
 from torch import Tensor, nn
 
-from surgsynth.baselines.gan import Contest, GanTranslator, player, signed
+from surgsynth.baselines.gan import Contest, player, signed
 from surgsynth.baselines.losses import brightness_change, distance, fooling, telling_apart
 from surgsynth.baselines.munit_networks import (
-    STYLE,
     Decoder,
     MultiScaleDiscriminator,
     SceneToFrame,
@@ -16,9 +13,6 @@ from surgsynth.baselines.munit_networks import (
 )
 from surgsynth.baselines.networks import gaussian, initialised
 from surgsynth.config.rivals import LapMunit
-from surgsynth.data.images import read_rgb
-from surgsynth.runtime import Runtime
-from surgsynth.seeding import rng_for
 from surgsynth.training.task import Batch
 
 RECONSTRUCTION, CYCLE, WEIGHT_DECAY = 10, 10, 1e-4
@@ -78,19 +72,3 @@ def contest(settings: LapMunit) -> Contest:
     ]
     # Published: halved every 100,000 of 500,000 steps.
     return Contest(objectives, to_real, lambda step: 0.5 ** (5 * step // settings.steps))
-
-
-class StyledTranslator(GanTranslator):
-    def __init__(self, weights: Path, settings: LapMunit, seed: int, runtime: Runtime) -> None:
-        network = SceneToFrame(settings.width)
-        super().__init__(network, weights, settings.side, runtime)
-        self.seed, self.looks, self.style = seed, settings.styles, None
-        if settings.style_image:
-            frame = torch.from_numpy(self.resized(read_rgb(settings.style_image)))
-            self.style = network.style(signed(self.compute.send(frame[None]))).detach()
-
-    def conditions(self, names: list[str]) -> tuple[Tensor, ...]:
-        if self.style is not None:
-            return (self.style.expand(len(names), -1),)
-        drawn = [rng_for(self.seed, "style", name).normal(size=STYLE).tolist() for name in names]
-        return (self.compute.send(torch.tensor(drawn)),)

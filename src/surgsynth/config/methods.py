@@ -28,9 +28,9 @@ def _on_teacher(builder: str, section: str, **options: Any) -> Method:
     return Method(f"baselines.{builder}", ("teacher", "scene_latents", "light"), section, options)
 
 
-def _gan(module: str, section: str, builder: str = "translator") -> Method:
-    module = f"baselines.{module}"
-    return Method(f"{module}:{builder}", ("weights",), section, contest=f"{module}:contest")
+def _gan(module: str, section: str, builder: str, **options: Any) -> Method:
+    contest = f"baselines.{module}:contest"
+    return Method(f"baselines.painting:{builder}", ("weights",), section, options, contest)
 
 
 METHODS = {
@@ -46,9 +46,9 @@ METHODS = {
         ("teacher", "textures", "edge_controlnet", "light"),
         "lcsd",
     ),
-    "cyclegan": _gan("cyclegan", "cyclegan"),
-    "cut": _gan("cut", "cut"),
-    "constructs": _gan("cut", "constructs"),
+    "cyclegan": _gan("cyclegan", "cyclegan", "resnet", blurs=False),
+    "cut": _gan("cut", "cut", "resnet", blurs=True),
+    "constructs": _gan("cut", "constructs", "resnet", blurs=True),
     "lapmunit": _gan("lapmunit", "lapmunit", "StyledTranslator"),
 }
 

@@ -27,6 +27,10 @@ class Gan(Training):
         return self
 
 
+class CycleGan(Gan):
+    smooth_start: bool = False
+
+
 class Cut(Gan):
     steps: PositiveInt = 4_000_000
     structure_weight: NonNegativeFloat = 0

@@ -54,7 +54,9 @@ def _costs(dataset: dict, trainings: list[str], curves: Sequence[Path]) -> dict[
     timings = [folder / "seconds.json" for folder in curves if folder.name in trainings]
     seconds = sum(read_json(file) if file.exists() else np.nan for file in timings)
     costs = {SECONDS: dataset["seconds_per_image"], TRAINING: seconds / 60}
-    return costs | ({EDGES_ONLY: 1} if dataset["recipe"].get("edges_only") else {})
+    return costs | (
+        {EDGES_ONLY: 1} if dataset["recipe"].get("as_run", {}).get("edges_only") else {}
+    )
 
 
 def _consistency(costs: dict[str, dict], files: list[Path], model: str) -> Iterator[Measurement]:

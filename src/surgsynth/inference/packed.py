@@ -15,6 +15,7 @@ class PackedLinear(nn.Module):
         self.after: tuple[str, list, str] = ("gelu", [], "none") if gelu else ("none", [], "")
 
     def forward(self, rows: Tensor) -> Tensor:
+        rows = rows.bfloat16()
         return torch.ops.mkldnn._linear_pointwise(rows, self.packed, self.offset, *self.after)
 
 

@@ -35,7 +35,7 @@ class WinogradConv(nn.Module):
         self.offset = bias.float().numpy()
 
     def forward(self, features: Tensor) -> Tensor:
-        pixels = features.permute(0, 2, 3, 1).contiguous()
+        pixels = features.permute(0, 2, 3, 1).bfloat16().contiguous()
         count, height, width, channels = pixels.shape
         out = pixels.new_empty(count, height, width, len(self.offset))
         total = count * -(-height // 2) * -(-width // 2)

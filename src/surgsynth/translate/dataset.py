@@ -80,6 +80,6 @@ def assemble(
         "blank": sum(map(len, summaries["blank"])),
         "seconds_per_image": summaries["seconds"].sum() / summaries["scenes"].sum(),
         "privacy": privacy,
-        "recipe": recipe | facts,
+        "recipe": recipe | ({"as_run": facts} if facts else {}),
     }
     write_json(out / RECORD, record)

@@ -132,4 +132,4 @@ def run_translator(
 
 
 def _look(item: Item, number: int) -> Item:
-    return replace(item, name=f"{item.name}~{number + 1}") if number else item
+    return replace(item, name=f"{item.name}~look{number + 1}") if number else item

@@ -69,6 +69,15 @@ def require_inputs(plan: Plan) -> None:
     refuse(f"The study cannot start{hint}", problems)
 
 
+def require_validation_videos(domains: list[DomainPlan]) -> None:
+    lacking = [
+        f"domains.{domain.name}"
+        for domain in domains
+        if domain.own_labelled and all(item.split != "val" for item in domain.own_labelled.items)
+    ]
+    refuse("A sweep chooses on validation videos. Give these a `split` with `val`", lacking)
+
+
 def input_problems(plan: Plan) -> Iterator[Finding]:
     """All that can be told from file names, and would otherwise fail hours into the run."""
     study = plan.study

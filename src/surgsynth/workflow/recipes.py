@@ -86,11 +86,9 @@ class Recipe:
             record["recolor"] = study.recolor
         if "finetune" in self.trainings:
             record |= {"base": model_credit(study.base), "size": self.domain.shape}
-        for training in self.trainings:
-            section = training.partition("_")[0]
-            record["light_autoencoder" if section == "autoencoder" else section] = getattr(
-                study, section
-            )
+        other_names = {"control_edges": study.control.model_copy(update={"kind": "edges"})}
+        for name in self.trainings:
+            record[name] = other_names.get(name) or getattr(study, name)
         if self.settings:
             record["translate" if "student" in files else str(self.method.section)] = self.settings
         return record

@@ -15,7 +15,7 @@ from surgsynth.progress import start_logging
 from surgsynth.runtime import Runtime, available_cores
 from surgsynth.workflow.fingerprint import PACKAGE, code_digest
 from surgsynth.workflow.plan import Plan
-from surgsynth.workflow.preflight import fetch_models, require_inputs
+from surgsynth.workflow.preflight import fetch_models, require_inputs, require_validation_videos
 from surgsynth.workflow.resources import need_of, snakemake_resources
 
 DEFAULT_STUDY = Path("config/config.yaml")
@@ -54,6 +54,8 @@ class Wiring:
         domains = {name: one for name, one in self.study.domains.items() if name in read}
         start_logging()
         with without_traceback():
+            swept = {job.wildcards.domain for job in jobs if job.rule.name == "sweep_chart"}
+            require_validation_videos([self.plan.domains[name] for name in swept])
             threads = min(available_cores(), LOGIN_NODE_THREADS)
             surveys = survey_domains(domains, self.study.prepare, threads)
             show_surveys(surveys, Path(self.plan.results, "check"))

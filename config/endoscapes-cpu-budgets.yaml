@@ -1,0 +1,7 @@
+# Dice against labelled videos, in the Endoscapes study's own results folder.
+extends: endoscapes-cpu.yaml
+
+downstream:
+  methods: [cd1]
+  labelled_videos: [3, 1, 10, all]
+  seeds: [0]

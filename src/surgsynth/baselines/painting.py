@@ -1,0 +1,65 @@
+"""Trained GANs as translators. They are kept apart, so that a change here retrains nothing."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_model
+from torch import Tensor, nn
+
+from surgsynth.baselines.gan import WEIGHTS, signed
+from surgsynth.baselines.munit_networks import STYLE, SceneToFrame
+from surgsynth.baselines.networks import resnet_generator
+from surgsynth.config.rivals import Gan, LapMunit
+from surgsynth.data.images import read_rgb, resize, shape_of
+from surgsynth.data.labelled import Scene
+from surgsynth.device import as_levels, choose_compute
+from surgsynth.runtime import Runtime
+from surgsynth.seeding import rng_for
+from surgsynth.translate.pixels import start_download, working_shape
+from surgsynth.translate.runner import Pending, Prepared, Translator
+
+
+class GanTranslator(Translator):
+    def __init__(self, network: nn.Module, weights: Path, side: int, runtime: Runtime) -> None:
+        load_model(network, weights / WEIGHTS)
+        self.compute = choose_compute(runtime)
+        self.network, self.side = self.compute.trainable(network).eval(), side
+        self.batch_size = runtime.batch_size or (16 if self.compute.device.type == "cuda" else 1)
+
+    def resized(self, image: np.ndarray) -> np.ndarray:
+        return resize(image, working_shape(shape_of(image), (self.side, self.side)))
+
+    def prepare(self, scene: Scene) -> Prepared:
+        return Prepared(scene, self.resized(scene.image))
+
+    def conditions(self, names: list[str]) -> tuple[Tensor, ...]:
+        """What the network takes beside the images."""
+        return ()
+
+    @torch.no_grad()
+    def translate(self, batch: list[Prepared]) -> Pending:
+        images = self.compute.send(torch.from_numpy(np.stack([one.image for one in batch])))
+        with self.compute.autocast():
+            painted = self.network(signed(images), *self.conditions([o.scene.name for o in batch]))
+        return start_download([as_levels(painted)])
+
+
+def resnet(weights: Path, settings: Gan, blurs: bool, runtime: Runtime) -> GanTranslator:
+    return GanTranslator(resnet_generator(settings.width, blurs), weights, settings.side, runtime)
+
+
+class StyledTranslator(GanTranslator):
+    def __init__(self, weights: Path, settings: LapMunit, seed: int, runtime: Runtime) -> None:
+        network = SceneToFrame(settings.width)
+        super().__init__(network, weights, settings.side, runtime)
+        self.seed, self.looks, self.style = seed, settings.styles, None
+        if settings.style_image:
+            frame = torch.from_numpy(self.resized(read_rgb(settings.style_image)))
+            self.style = network.style(signed(self.compute.send(frame[None]))).detach()
+
+    def conditions(self, names: list[str]) -> tuple[Tensor, ...]:
+        if self.style is not None:
+            return (self.style.expand(len(names), -1),)
+        drawn = [rng_for(self.seed, "style", name).normal(size=STYLE).tolist() for name in names]
+        return (self.compute.send(torch.tensor(drawn)),)
