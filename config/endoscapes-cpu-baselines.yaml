@@ -9,12 +9,13 @@ translate:
   max_scenes: {sdedit25: 100, sdedit50: 100, sdedit75: 100, dpmpp3: 100, dpmpp10: 100,
                dpmpp20: 100, cyclediffusion: 100, lcsd: 100}
 
-# The small teacher burns out under SD's usual guidance, and its text encoder knows no words.
-sdedit: {guidance: 1.5}
+# The small teacher melts instruments at strength 0.5, and its text encoder knows no words.
+# Guidance is that of SurgicaL-CD in this study.
+sdedit: {guidance: 1.5, dpmpp_strength: 0.25}
 cyclediffusion: {source_prompt: ""}
-lcsd: {guidance: 1.5, edge_scale: 1, variants: 12}
+lcsd: {guidance: 1.5, strength: 0.25, variants: 12}
 
 cut: &narrow {width: 16, side: 128, crop: 64, steps: 7000, learning_rate: 1.0e-3}
 constructs: *narrow
-cyclegan: {<<: *narrow, steps: 4000, learning_rate: 3.0e-4, smooth_start: true}
+cyclegan: *narrow
 lapmunit: {<<: *narrow, steps: 4000, learning_rate: 5.0e-4}

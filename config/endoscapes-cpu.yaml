@@ -60,7 +60,7 @@ translate:
 sweep:
   strength: [0.3, 0.6]
   guidance: [1, 2]
-  scenes: 100
+  scenes: 60
 
 evaluate:
   samples: 300

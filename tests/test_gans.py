@@ -24,7 +24,7 @@ from surgsynth.baselines.networks import (
     resnet_generator,
 )
 from surgsynth.baselines.painting import StyledTranslator
-from surgsynth.config.rivals import ConStructS, Cut, CycleGan, LapMunit
+from surgsynth.config.rivals import ConStructS, Cut, Gan, LapMunit
 from surgsynth.runtime import Runtime
 from surgsynth.training.loop import Interrupted
 from surgsynth.translate.runner import run_translator, shard_of
@@ -79,13 +79,6 @@ def test_identity_generators_have_no_cycle_or_identity_loss():
     )
 
 
-def test_a_smooth_start_paints_a_flat_field_flat():
-    layer, flat = nn.ConvTranspose2d(4, 1, 3, 2, 1, 1), torch.ones(1, 4, 5, 5)
-    assert layer(flat)[..., :-1, :-1].std() > 0.01
-    cyclegan.smooth_upsampling(layer)
-    assert layer(flat)[..., :-1, :-1].std() < 1e-6
-
-
 def test_patch_nce_at_its_two_ends():
     alike, distinct = F.normalize(torch.ones(1, 256, 256), dim=2), torch.eye(256)[None]
     assert cut.patch_nce(alike, alike) == pytest.approx(math.log(256))
@@ -108,7 +101,7 @@ def test_constructs_without_its_term_is_cut(train):
 def test_cyclegan_resumes_with_its_history(train, tmp_path, monkeypatch):
     monkeypatch.setattr(cyclegan, "History", lambda side: History(side, size=1))
     settings, runtime = (
-        CycleGan(**NARROW | {"steps": 8}),
+        Gan(**NARROW | {"steps": 8}),
         replace(CPU, checkpoints=tmp_path / "saved"),
     )
     unbroken = train("cyclegan", settings, "unbroken")
@@ -150,7 +143,7 @@ def test_lapmunit_gives_several_styles_or_a_real_frames(train, scenes, pictures,
 
 @pytest.mark.cuda
 @pytest.mark.parametrize(
-    ("module", "kind"), [("cyclegan", CycleGan), ("cut", ConStructS), ("lapmunit", LapMunit)]
+    ("module", "kind"), [("cyclegan", Gan), ("cut", ConStructS), ("lapmunit", LapMunit)]
 )
 def test_cuda_trains_each_gan(train, tmp_path, module, kind):
     from accelerate.state import AcceleratorState

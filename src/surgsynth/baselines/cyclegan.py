@@ -1,6 +1,5 @@
 """CycleGAN (Zhu et al. 2017): two generators that have to undo each other."""
 
-import torch
 from torch import Tensor, nn
 
 from surgsynth.baselines.gan import Contest, constant_then_linear, player, signed
@@ -12,7 +11,7 @@ from surgsynth.baselines.networks import (
     patch_discriminator,
     resnet_generator,
 )
-from surgsynth.config.rivals import CycleGan
+from surgsynth.config.rivals import Gan
 from surgsynth.training.task import Batch
 
 CYCLE, IDENTITY = 10, 5
@@ -25,24 +24,12 @@ def keeping_loss(
     return CYCLE * distance(back(fake), source) + IDENTITY * distance(there(target), target)
 
 
-@torch.no_grad()
-def smooth_upsampling(network: nn.Module) -> None:
-    """Transposed convolutions start as interpolation, and so without a checkerboard."""
-    line = torch.tensor([0.5, 1, 0.5])
-    for layer in network.modules():
-        if isinstance(layer, nn.ConvTranspose2d):
-            # Large weights also keep Adam's early steps from roughening them.
-            layer.weight.copy_(10 * layer.weight[..., 1:2, 1:2] * line.outer(line))
-
-
-def contest(settings: CycleGan) -> Contest:
+def contest(settings: Gan) -> Contest:
     to_real, to_scene = (resnet_generator(settings.width, blurs=False) for _ in range(2))
     on_real, on_scene = (patch_discriminator(settings.width, blurs=False) for _ in range(2))
     real_history, scene_history = History(settings.crop), History(settings.crop)
     generators = initialised(nn.ModuleList([to_real, to_scene]), gaussian)
     critics = initialised(nn.ModuleList([on_real, on_scene, real_history, scene_history]), gaussian)
-    if settings.smooth_start:
-        smooth_upsampling(generators)
 
     def generator_loss(batch: Batch) -> Tensor:
         scene, frame = signed(batch["scene"]), signed(batch["frame"])

@@ -27,10 +27,6 @@ class Gan(Training):
         return self
 
 
-class CycleGan(Gan):
-    smooth_start: bool = False
-
-
 class Cut(Gan):
     steps: PositiveInt = 4_000_000
     structure_weight: NonNegativeFloat = 0

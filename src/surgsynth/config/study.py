@@ -61,7 +61,7 @@ class Study(Section):
     sdedit: rivals.Sdedit = rivals.Sdedit()
     cyclediffusion: rivals.CycleDiffusion = rivals.CycleDiffusion()
     lcsd: rivals.LcSd = rivals.LcSd()
-    cyclegan: rivals.CycleGan = rivals.CycleGan()
+    cyclegan: rivals.Gan = rivals.Gan()
     cut: rivals.Cut = rivals.Cut()
     constructs: rivals.ConStructS = rivals.ConStructS()
     lapmunit: rivals.LapMunit = rivals.LapMunit()
