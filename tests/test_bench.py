@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import CPU, SHAPE, load
 
-from surgsynth.bench.memory import working_memory_mb
+from surgsynth.bench.memory import watch_memory
 from surgsynth.bench.recolor import recolor_case
 from surgsynth.bench.run import measure
 from surgsynth.bench.training import training_case
@@ -56,7 +56,9 @@ def test_both_sides_train_on_as_many_examples(trained, tmp_path, monkeypatch, ki
 
 def test_working_memory_counts_only_the_work():
     held = np.ones(2**25)
-    assert 60 < working_memory_mb(lambda: np.ones(2**23) + held[0]) < 200
+    peak_mb = watch_memory()
+    assert np.ones(2**23).sum() < held.sum()
+    assert 60 < peak_mb() < 200
 
 
 def test_the_table_has_the_fixed_columns(tmp_path):

@@ -1,6 +1,8 @@
 """The faster layers against the stock ones in float32."""
 
 import copy
+from functools import partial
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -9,16 +11,17 @@ from diffusers import AutoencoderKL, AutoencoderTiny, UNet2DConditionModel
 from torch import nn
 
 from surgsynth.device import Compute
+from surgsynth.inference import winograd
 from surgsynth.inference.attention import attend
 from surgsynth.inference.packed import PackedGeglu
-from surgsynth.inference.streamline import FoldedUpsample, streamlined
+from surgsynth.inference.resnet import FusedResnet, activated
+from surgsynth.inference.streamline import DoubledThen, FoldedUpsample, streamlined
 from surgsynth.inference.winograd import WinogradConv
+from surgsynth.inference.winograd_float import FloatWinogradConv
 
 CPU = torch.device("cpu")
 BFLOAT, FLOAT = Compute(CPU, torch.bfloat16), Compute(CPU, torch.float32)
-needs_bfloat16 = pytest.mark.skipif(
-    not torch.cpu._is_avx512_bf16_supported(), reason="this CPU has no bfloat16"
-)
+HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 
 
 @pytest.fixture(autouse=True)
@@ -32,11 +35,12 @@ def error(result, exact):
     return float((result.float() - exact).norm() / exact.norm())
 
 
-@needs_bfloat16
 @pytest.mark.parametrize("shape", [(1, 1, 1), (3, 7, 10), (2, 33, 47)])
 @pytest.mark.parametrize("bias", [True, False])
-def test_winograd_is_a_convolution(shape, bias):
+def test_winograd_is_a_convolution(shape, bias, monkeypatch):
     """With small whole numbers nothing rounds, so the two have to be equal."""
+    if not HAS_BFLOAT16:  # oneDNN will not pack them, but the transforms can still be checked.
+        monkeypatch.setattr(winograd, "PackedLinear", lambda w: Mock(forward=lambda x: x @ w.T))
     layer = nn.Conv2d(3, 5, 3, padding=1, bias=bias)
     for weight in layer.parameters():
         weight.copy_(torch.randint_like(weight, -1, 2))
@@ -45,7 +49,23 @@ def test_winograd_is_a_convolution(shape, bias):
     assert torch.equal(WinogradConv(BFLOAT.frozen(layer))(pixels.bfloat16()).float(), exact)
 
 
-@needs_bfloat16
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 7, 10), (2, 33, 47)])
+@pytest.mark.parametrize("bias", [True, False])
+def test_float_winograd_is_a_convolution(shape, bias):
+    layer, pixels = nn.Conv2d(3, 5, 3, padding=1, bias=bias), torch.randn(shape[0], 3, *shape[1:])
+    assert torch.allclose(FloatWinogradConv(layer)(pixels), layer(pixels), atol=3e-5)
+
+
+@pytest.mark.parametrize(("offset", "gain"), [(0, 1), (100, 1), (0, 300)])
+@pytest.mark.parametrize("shape", [(1, 1), (37, 50)])
+def test_fused_norm_and_activation(offset, gain, shape):
+    norm, features = nn.GroupNorm(4, 24), torch.randn(2, 24, *shape) + offset
+    norm.requires_grad_(False).weight.normal_(0, gain)
+    norm.bias.normal_()
+    result = activated(norm, features)
+    assert error(result, F.silu(norm.double()(features.double()))) < 2e-5
+
+
 @pytest.mark.parametrize(("spread", "offset"), [(0, 0), (1, 0), (1, 20), (3, 0)])
 def test_blocked_attention(spread, offset):
     queries, keys, values = torch.randn(3, 1100, 40)
@@ -54,9 +74,9 @@ def test_blocked_attention(spread, offset):
     assert error(attend(*inputs), exact) < 0.025
 
 
-def wide_unet():
+def wide_unet(width=256):
     return UNet2DConditionModel(
-        block_out_channels=(256, 256),
+        block_out_channels=(width, width),
         layers_per_block=1,
         down_block_types=("CrossAttnDownBlock2D", "DownBlock2D"),
         up_block_types=("UpBlock2D", "CrossAttnUpBlock2D"),
@@ -73,14 +93,15 @@ def wide_vae():
 
 
 def run_unet(network, latents):
-    return network(latents, 499, torch.linspace(-1, 1, 48).view(1, 3, 16).to(latents)).sample
+    prompt = torch.linspace(-1, 1, 48).view(3, 16).repeat(len(latents), 1, 1).to(latents)
+    return network(latents, 499, prompt).sample
 
 
 def run_decoder(network, latents):
     return network.decode(latents).sample
 
 
-@needs_bfloat16
+@pytest.mark.skipif(not HAS_BFLOAT16, reason="this CPU has no bfloat16")
 @pytest.mark.parametrize(("build", "run"), [(wide_unet, run_unet), (wide_vae, run_decoder)])
 def test_whole_networks_are_about_as_exact_as_stock_bfloat16(build, run):
     network, latents = build(), torch.randn(1, 4, 32, 34)
@@ -93,10 +114,18 @@ def test_whole_networks_are_about_as_exact_as_stock_bfloat16(build, run):
     assert error(run(ours, latents.bfloat16()), exact) < 1.5 * error(stock, exact)
 
 
-@pytest.mark.parametrize(("build", "run"), [(wide_unet, run_unet), (AutoencoderTiny, run_decoder)])
+@pytest.mark.parametrize(
+    ("build", "run", "swapped"),
+    [
+        (wide_unet, run_unet, {FloatWinogradConv, FusedResnet, DoubledThen}),
+        (partial(wide_unet, 32), run_unet, {FusedResnet, FoldedUpsample}),
+        (wide_vae, run_decoder, {FloatWinogradConv, FusedResnet, DoubledThen}),
+        (AutoencoderTiny, run_decoder, {FloatWinogradConv, DoubledThen}),
+    ],
+)
 @pytest.mark.parametrize("shape", [(4, 6), (5, 6)])
-def test_folded_upsampling_is_exact(build, run, shape):
-    network, latents = build(), torch.randn(1, 4, *shape)
+def test_whole_networks_are_exact_in_float32(build, run, swapped, shape):
+    network, latents = build(), torch.randn(2, 4, *shape)
     exact = run(network, latents)
     assert error(run(streamlined(network, FLOAT), latents), exact) < 1e-5
-    assert any(isinstance(layer, FoldedUpsample) for layer in network.modules())
+    assert swapped <= {type(layer) for layer in network.modules()}

@@ -3,7 +3,6 @@
 import gc
 import time
 from collections.abc import Collection, Iterator
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +12,7 @@ import pandas as pd
 import torch
 
 from surgsynth.bench.case import Case, Side
-from surgsynth.bench.memory import working_memory_mb
+from surgsynth.bench.memory import watch_memory
 from surgsynth.bench.names import TRANSLATION
 from surgsynth.bench.recolor import recolor_case
 from surgsynth.bench.training import training_case
@@ -60,12 +59,11 @@ def _cases(names: Collection[str], work: Path, runtime: Runtime) -> Iterator[Cas
 
 
 def measure(case: Case, work: Path, repeats: int, runtime: Runtime) -> dict[str, object]:
-    """Seconds for each scene or step. The warm-up and the memory have rounds of their own."""
+    """Seconds for each scene or step. The warm-up has a round of its own."""
     log.info("Timing %s", case.name)
     sides = case.ours, case.peer
-    warmup, *rounds = ([_seconds(side, work) for side in sides] for _ in range(1 + repeats))
-    memory = [working_memory_mb(partial(_seconds, side, work)) for side in sides]
-    ours, peer = np.array(rounds).T
+    rounds = np.array([[_run(side, work) for side in sides] for _ in range(1 + repeats)])
+    warmup, (ours, peer), memory = rounds[0, :, 0], rounds[1:, :, 0].T, rounds[1:, :, 1].max(0)
     return {
         "case": case.name,
         "ours_s": np.median(ours),
@@ -82,8 +80,8 @@ def measure(case: Case, work: Path, repeats: int, runtime: Runtime) -> dict[str,
     }
 
 
-def _seconds(side: Side, work: Path) -> float:
+def _run(side: Side, work: Path) -> tuple[float, int]:
     with TemporaryDirectory(dir=work) as out:
-        started = time.perf_counter()
+        peak_mb, started = watch_memory(), time.perf_counter()
         side.run(Path(out))
-        return (time.perf_counter() - started) / side.count
+        return (time.perf_counter() - started) / side.count, peak_mb()

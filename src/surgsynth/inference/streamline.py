@@ -9,13 +9,16 @@ import torch
 import torch.nn.functional as F
 from diffusers.models.activations import GEGLU
 from diffusers.models.attention_processor import Attention
+from diffusers.models.resnet import ResnetBlock2D
 from diffusers.models.upsampling import Upsample2D
 from torch import Tensor, nn
 
 from surgsynth.device import Compute, M
 from surgsynth.inference.attention import BlockedAttention
 from surgsynth.inference.packed import PackedGeglu, PackedLinear
+from surgsynth.inference.resnet import FusedResnet, suits_fusing
 from surgsynth.inference.winograd import WinogradConv, suits_winograd
+from surgsynth.inference.winograd_float import FloatWinogradConv, suits_float_winograd
 
 # Smaller weights stay in the cache, and gain nothing by packing.
 PACKED_FROM = 256 * 256
@@ -39,13 +42,24 @@ class FoldedUpsample(nn.Module):
         return F.conv_transpose2d(features, self.weight, self.convolution.bias, 2, 1)
 
 
+class DoubledThen(nn.Module):
+    """Upsampling unfolded again, for a convolution that saves more than folding does."""
+
+    def __init__(self, convolution: nn.Module) -> None:
+        super().__init__()
+        self.convolution = convolution
+
+    def forward(self, features: Tensor, size: tuple[int, int] | None = None) -> Tensor:
+        return self.convolution(F.interpolate(features, size, None if size else 2))
+
+
 def streamlined(network: M, compute: Compute) -> M:
     _swap(network, _folded)
     network = compute.frozen(network)
-    if compute.device.type == "cpu" and compute.dtype == torch.bfloat16:
+    if compute.device.type == "cpu":
         threads: Any = numba.config
         numba.set_num_threads(min(torch.get_num_threads(), threads.NUMBA_NUM_THREADS))
-        _swap(network, _for_bfloat16_cpu)
+        _swap(network, _for_bfloat16_cpu if compute.dtype == torch.bfloat16 else _for_float32_cpu)
     return network
 
 
@@ -78,4 +92,17 @@ def _for_bfloat16_cpu(layer: Any) -> nn.Module | None:
         return PackedGeglu(layer)
     if isinstance(layer, nn.Linear) and layer.weight.numel() >= PACKED_FROM:
         return PackedLinear(layer.weight, layer.bias)
+    return None
+
+
+def _for_float32_cpu(layer: Any) -> nn.Module | None:
+    if isinstance(layer, FoldedUpsample):
+        if not suits_float_winograd(layer.convolution):
+            return layer
+        return DoubledThen(FloatWinogradConv(layer.convolution))
+    if isinstance(layer, ResnetBlock2D) and suits_fusing(layer):
+        _swap(layer, _for_float32_cpu)
+        return FusedResnet(layer)
+    if isinstance(layer, nn.Conv2d) and suits_float_winograd(layer):
+        return FloatWinogradConv(layer)
     return None

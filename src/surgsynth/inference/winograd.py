@@ -8,7 +8,7 @@ import torch
 from numba import prange
 from torch import Tensor, nn
 
-from surgsynth.inference.bfloat import bits, kernel, narrow, widen
+from surgsynth.inference.kernels import bits, kernel, narrow, widen
 from surgsynth.inference.packed import PackedLinear
 
 # The transformed tiles of one pass should stay in the processor's cache.
@@ -19,10 +19,13 @@ FIRST, SECOND = np.array([0, 1, 2, 1]), np.array([2, 2, 1, 3])
 SIGN = np.array([-1, 1, -1, -1], np.float32)
 
 
+def is_plain(layer: nn.Conv2d) -> bool:
+    return (layer.kernel_size, layer.stride, layer.padding) == ((3, 3), (1, 1), (1, 1))
+
+
 def suits_winograd(layer: nn.Conv2d) -> bool:
     """With fewer channels, the transforms cost what the products save."""
-    plain = (layer.kernel_size, layer.stride, layer.padding) == ((3, 3), (1, 1), (1, 1))
-    return plain and min(layer.in_channels, layer.out_channels) >= 256
+    return is_plain(layer) and min(layer.in_channels, layer.out_channels) >= 256
 
 
 class WinogradConv(nn.Module):
@@ -49,16 +52,16 @@ class WinogradConv(nn.Module):
 
 
 @kernel(inline="always")
-def _corner(tile: int, height: int, width: int) -> tuple[int, int, int]:
-    down, across = (height + 1) // 2, (width + 1) // 2
-    return tile // (down * across), tile // across % down * 2, tile % across * 2
+def corner(tile: int, height: int, width: int, side: int) -> tuple[int, int, int]:
+    down, across = (height + side - 1) // side, (width + side - 1) // side
+    return tile // (down * across), tile // across % down * side, tile % across * side
 
 
 @kernel(parallel=True)
 def _to_tiles(pixels: np.ndarray, start: int, tiles: np.ndarray) -> None:
     _, height, width, channels = pixels.shape
     for tile in prange(tiles.shape[1]):
-        image, top, left = _corner(start + tile, height, width)
+        image, top, left = corner(start + tile, height, width, 2)
         patch = np.empty((4, 4, channels), np.float32)
         for i in range(4):
             for j in range(4):
@@ -80,7 +83,7 @@ def _from_tiles(products: tuple, offset: np.ndarray, start: int, out: np.ndarray
     """Along one axis, the two pixels are p0 + p1 + p2, and p1 - p2 - p3."""
     _, height, width, channels = out.shape
     for tile in prange(len(products[0])):
-        image, top, left = _corner(start + tile, height, width)
+        image, top, left = corner(start + tile, height, width, 2)
         across = np.empty((4, channels), np.float32)
         for j in range(min(2, width - left)):
             sign = np.float32(1 - 2 * j)

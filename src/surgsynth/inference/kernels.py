@@ -1,0 +1,36 @@
+"""What the numba kernels share. They see bfloat16 tensors as 16-bit integers."""
+
+from functools import partial
+
+import numba
+import numpy as np
+import torch
+
+kernel = partial(numba.njit, cache=True, nogil=True, fastmath=True, error_model="numpy")
+# A least-squares fit to (2 ** x - 1) / x from 0 to 1.
+SERIES = np.array([0.69315136, 0.24016414, 0.05580049, 0.00901663, 0.00186721], np.float32)
+
+
+def bits(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.view(torch.uint16).numpy()
+
+
+@kernel(inline="always")
+def widen(stored: np.uint16) -> np.float32:
+    return np.uint32(np.uint32(stored) << np.uint32(16)).view(np.float32)
+
+
+@kernel(inline="always")
+def narrow(value: np.float32) -> np.uint16:
+    return np.uint16((np.float32(value).view(np.uint32) + np.uint32(0x8000)) >> np.uint32(16))
+
+
+@kernel(inline="always")
+def power_of_two(power: np.float32) -> np.float32:
+    """To float32's precision, and in vector instructions, which numba's own does not use."""
+    bounded = min(max(power, np.float32(-100)), np.float32(100))
+    whole = np.floor(bounded)
+    x = bounded - whole
+    tail = SERIES[0] + x * (SERIES[1] + x * (SERIES[2] + x * (SERIES[3] + x * SERIES[4])))
+    step = np.uint32(np.int32(whole + np.float32(127)) << 23).view(np.float32)
+    return step + step * x * tail
