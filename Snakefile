@@ -52,4 +52,4 @@ rule all:
 
 
 onstart:
-    wiring.before_first_job(workflow.dag.needrun_jobs())
+    wiring.before_first_job(workflow)

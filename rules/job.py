@@ -9,4 +9,6 @@ package = Path(snakemake.params.call[0])
 if importlib.util.find_spec("surgsynth") is None:
     sys.path.append(str(package.parent))
 
-importlib.import_module("surgsynth.workflow.job").run_job(snakemake)
+# Training on several GPUs spawns processes, which import this script again.
+if __name__ == "__main__":
+    importlib.import_module("surgsynth.workflow.warm").run_warm_or_here(snakemake)

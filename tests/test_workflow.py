@@ -5,9 +5,12 @@ import os
 import re
 import shutil
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pandas as pd
+import psutil
 import pytest
 import yaml
 from helpers import ROOT, SMOKE, images_in, planned_jobs, run, save, snakemake, write_labelled
@@ -298,3 +301,26 @@ def test_a_bad_mask_stops_the_run_before_any_job(folder, pictures):
 def test_reading_the_workflow_imports_no_torch(folder):
     code = "import sys, surgsynth.cli, surgsynth.workflow.wiring; print('torch' in sys.modules)"
     assert run([sys.executable, "-c", code], folder).stdout == "False\n"
+
+
+def test_a_forked_job_fails_aloud_and_stops_with_snakemake(folder):
+    """Local jobs on a CPU run in a process that is not Snakemake's child."""
+    study, logs = (SMOKE, "own.yaml", "change.yaml"), folder / "results/forked/logs"
+    (folder / "change.yaml").write_text("name: forked\nfinetune: {learning_rate: 1.0e+30}")
+    failed = snakemake(folder, "control", study=study, check=False)
+    assert failed.returncode == 1
+    assert "Lower learning_rate" in failed.stdout
+    assert "The job failed" in failed.stdout
+    (folder / "change.yaml").write_text(
+        "name: forked\nfinetune: {steps: 100000}\ncluster: {checkpoint_minutes: 0.001}"
+    )
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(snakemake, folder, "control", study=study, check=False)
+        while not running.done() and not list(logs.parent.glob("checkpoints/fine*/*/*/0*.pt")):
+            time.sleep(0.1)
+        for process in psutil.Process().children(recursive=True):
+            if "".join(process.cmdline()).endswith("job.py") and process.cwd() == str(folder):
+                process.kill()
+        # The output closes only when every process that holds it has gone.
+        assert running.result(timeout=120).returncode == 1
+    assert "A rerun resumes there" in (logs / "finetune_train/clinic.log").read_text()

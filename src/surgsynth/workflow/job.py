@@ -35,7 +35,7 @@ def run_job(snakemake: Any) -> None:
     try:
         with ExitStack() as stack:
             arguments |= _staged_outputs(snakemake.output, stack)
-            run_in_processes(function, arguments, processes)
+            run_in_processes(function, arguments, processes, log_file)
     except (UserError, OSError) as error:
         log.debug("Failed.", exc_info=not isinstance(error, UserError))
         log.error("%s", error)
@@ -82,7 +82,12 @@ def _staged_outputs(outputs: Any, stack: ExitStack) -> dict[str, Path]:
     return {"out": staging}
 
 
-def run_in_processes(function: Callable[..., None], arguments: dict[str, Any], count: int) -> None:
+def run_in_processes(
+    function: Callable[..., None],
+    arguments: dict[str, Any],
+    count: int,
+    log_file: Path | None = None,
+) -> None:
     if count <= 1:
         function(**arguments)
         return
@@ -92,9 +97,9 @@ def run_in_processes(function: Callable[..., None], arguments: dict[str, Any], c
         port = probe.getsockname()[1]
     runtime = arguments["runtime"]
     shared = arguments | {"runtime": replace(runtime, threads=max(1, runtime.threads // count))}
-    call = (function, shared, count, port)
-    # Forking is safe, because this process has only imported torch.
-    workers = multiprocessing.start_processes(_worker, call, count, join=False, start_method="fork")
+    call = (function, shared, count, port, log_file)
+    # Importing diffusers looks for a GPU, after which a forked process cannot use CUDA.
+    workers = multiprocessing.start_processes(_worker, call, count, join=False)
     signal.signal(signal.SIGTERM, lambda *_: [worker.terminate() for worker in workers.processes])
     try:
         while not workers.join():
@@ -109,7 +114,9 @@ def _worker(
     arguments: dict[str, Any],
     count: int,
     port: int,
+    log_file: Path | None,
 ) -> None:
+    start_logging(log_file)
     place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
     place_and_address = place | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
     os.environ.update({key: str(value) for key, value in place_and_address.items()})

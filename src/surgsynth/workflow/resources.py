@@ -61,6 +61,10 @@ def need_of(study: Study, rule: str) -> Need:
     return need if rule in SEVERAL_GPUS else need._replace(gpus=min(need.gpus, NEEDS[rule].gpus))
 
 
+def uses_local_card(study: Study) -> bool:
+    return study.device != "cpu" and bool(shutil.which("nvidia-smi"))
+
+
 def snakemake_resources(study: Study, rule: str) -> dict[str, Any]:
     need, cluster = need_of(study, rule), study.cluster
     resources: dict[str, Any] = {
@@ -73,5 +77,5 @@ def snakemake_resources(study: Study, rule: str) -> dict[str, Any]:
     if need.gpus:
         resources["gpu"] = need.gpus
         # The local profile lets one job at a time have the workstation's card.
-        resources["local_card"] = int(study.device != "cpu" and bool(shutil.which("nvidia-smi")))
+        resources["local_card"] = int(uses_local_card(study))
     return resources

@@ -2,7 +2,7 @@
 
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from surgsynth.runtime import Runtime, available_cores
 from surgsynth.workflow.fingerprint import PACKAGE, code_digest
 from surgsynth.workflow.plan import Plan
 from surgsynth.workflow.preflight import fetch_models, require_inputs, require_validation_videos
-from surgsynth.workflow.resources import need_of, snakemake_resources
+from surgsynth.workflow.resources import NEEDS, need_of, snakemake_resources, uses_local_card
+from surgsynth.workflow.warm import start_warm_process
 
 DEFAULT_STUDY = Path("config/config.yaml")
 LOGIN_NODE_THREADS = 4
@@ -42,14 +43,14 @@ class Wiring:
             if is_main:
                 require_inputs(self.plan)
 
-    def before_first_job(self, jobs: Iterable[Any]) -> None:
+    def before_first_job(self, workflow: Any) -> None:
         """Check the data that is about to be read, and download the models that jobs need.
 
         As a rule, the check would make everything rerun whenever any input changed.
         """
         from surgsynth.data.check import show_surveys, survey_domains
 
-        jobs = list(jobs)
+        jobs = list(workflow.dag.needrun_jobs())
         read = {job.wildcards.domain for job in jobs if job.rule.name in READING_RULES}
         domains = {name: one for name, one in self.study.domains.items() if name in read}
         start_logging()
@@ -60,6 +61,10 @@ class Wiring:
             surveys = survey_domains(domains, self.study.prepare, threads)
             show_surveys(surveys, Path(self.plan.results, "check"))
             fetch_models(self.study, {job.rule.name for job in jobs})
+        here = workflow.local_exec and not workflow.deployment_settings.deployment_method
+        heavy = sum(NEEDS[job.rule.name].gpus for job in jobs if job.rule.name in NEEDS)
+        if here and heavy > 1 and not uses_local_card(self.study):
+            start_warm_process()
 
     def cpus(self, rule: str) -> int:
         return need_of(self.study, rule).cpus
