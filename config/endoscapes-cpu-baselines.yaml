@@ -7,7 +7,11 @@ methods: [simulated, recolored, paper1, cd1, cd2, cd4, sdedit25, sdedit50, sdedi
 translate:
   # Only methods that go on to train segmenters need all the scenes.
   max_scenes: {sdedit25: 100, sdedit50: 100, sdedit75: 100, dpmpp3: 100, dpmpp10: 100,
-               dpmpp20: 100, cyclediffusion: 100, lcsd: 100}
+               dpmpp20: 100, cyclediffusion: 100}
+
+downstream:
+  # The best diffusion rival and the best GAN, by KID on the validation videos.
+  methods: [simulated, paper1, cd1, lcsd, constructs]
 
 # The small teacher melts instruments at strength 0.5, and its text encoder knows no words.
 # Guidance is that of SurgicaL-CD in this study.

@@ -13,11 +13,12 @@ from safetensors.torch import load_file
 from torch import nn
 
 from surgsynth.config.sections import Finetune, Training
-from surgsynth.device import choose_compute
+from surgsynth.device import Compute, choose_compute
 from surgsynth.diffusion.finetune import finetune
 from surgsynth.errors import UserError
 from surgsynth.files import atomic
 from surgsynth.runtime import Runtime
+from surgsynth.training.convolution import faster_convolutions
 from surgsynth.training.loop import Interrupted, Trainer
 from surgsynth.training.task import Objective, Task
 
@@ -145,3 +146,21 @@ def test_a_full_disk_leaves_nothing_that_passes_for_whole(tmp_path, pictures):
         (partial / "masks" / "picture0.png").symlink_to("/dev/full")
         pictures[0].write(partial)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("dilation", "shape"), [(1, (3, 29, 38)), (2, (8, 8, 14)), (2, (9, 9, 9))])
+@pytest.mark.parametrize("bias", [True, False])
+def test_faster_convolutions_have_the_same_gradients(dilation, shape, bias):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(64, 72, 3, padding=dilation, dilation=dilation, bias=bias)
+    features = torch.randn(shape[0], 64, *shape[1:], requires_grad=True)
+
+    def results():
+        out = layer(features).mul_(2)
+        return out, *torch.autograd.grad(out.sin().sum(), [features, *layer.parameters()])
+
+    with faster_convolutions([layer], Compute(torch.device("cpu"), torch.float32)):
+        ours = results()
+    stock = results()
+    assert torch.equal(ours[0], stock[0]) == bool(shape[1] % dilation)
+    assert all((a - b).norm() < 2e-5 * b.norm() for a, b in zip(ours, stock, strict=True))

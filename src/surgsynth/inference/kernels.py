@@ -1,6 +1,7 @@
 """What the numba kernels share. They see bfloat16 tensors as 16-bit integers."""
 
 from functools import partial
+from typing import Any
 
 import numba
 import numpy as np
@@ -9,6 +10,11 @@ import torch
 kernel = partial(numba.njit, cache=True, nogil=True, fastmath=True, error_model="numpy")
 # A least-squares fit to (2 ** x - 1) / x from 0 to 1.
 SERIES = np.array([0.69315136, 0.24016414, 0.05580049, 0.00901663, 0.00186721], np.float32)
+
+
+def follow_torch_threads() -> None:
+    limits: Any = numba.config
+    numba.set_num_threads(min(torch.get_num_threads(), limits.NUMBA_NUM_THREADS))
 
 
 def bits(tensor: torch.Tensor) -> np.ndarray:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
-import numba
 import torch
 import torch.nn.functional as F
 from diffusers.models.activations import GEGLU
@@ -15,6 +14,7 @@ from torch import Tensor, nn
 
 from surgsynth.device import Compute, M
 from surgsynth.inference.attention import BlockedAttention
+from surgsynth.inference.kernels import follow_torch_threads
 from surgsynth.inference.packed import PackedGeglu, PackedLinear
 from surgsynth.inference.resnet import FusedResnet, suits_fusing
 from surgsynth.inference.winograd import WinogradConv, suits_winograd
@@ -57,8 +57,7 @@ def streamlined(network: M, compute: Compute) -> M:
     _swap(network, _folded)
     network = compute.frozen(network)
     if compute.device.type == "cpu":
-        threads: Any = numba.config
-        numba.set_num_threads(min(torch.get_num_threads(), threads.NUMBA_NUM_THREADS))
+        follow_torch_threads()
         _swap(network, _for_bfloat16_cpu if compute.dtype == torch.bfloat16 else _for_float32_cpu)
     return network
 

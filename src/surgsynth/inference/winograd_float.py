@@ -1,5 +1,7 @@
 """3x3 convolutions in float32 by Winograd's F(4x4, 3x3): 36 products for 4x4 pixels, not 144."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from numba import prange
@@ -11,6 +13,7 @@ from surgsynth.inference.winograd import corner, is_plain
 TILES_AT_ONCE = 128
 # Lavin and Gray's matrices, for the points 0, 1, -1, 2, -2 and infinity.
 WEIGHT_MIX = torch.tensor([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]])
+TAP_MIX = torch.kron(WEIGHT_MIX, WEIGHT_MIX) / 24**2
 INPUT_MIX = np.array(
     [
         [4, 0, -5, 0, 1, 0],
@@ -35,22 +38,37 @@ def suits_float_winograd(layer: nn.Conv2d) -> bool:
 class FloatWinogradConv(nn.Module):
     def __init__(self, layer: nn.Conv2d) -> None:
         super().__init__()
-        taps = layer.weight.permute(2, 3, 1, 0).flatten(0, 1)
-        self.mixed = torch.tensordot(torch.kron(WEIGHT_MIX, WEIGHT_MIX) / 24**2, taps, 1)
-        bias = torch.zeros(layer.out_channels) if layer.bias is None else layer.bias
-        self.offset = bias.detach().numpy()
+        self.mixed, self.offset = mixed_weights(layer.weight.transpose(0, 1)), layer.bias
 
     def forward(self, features: Tensor) -> Tensor:
-        pixels = features.permute(0, 2, 3, 1).contiguous()
-        count, height, width, channels = pixels.shape
-        out = pixels.new_empty(count, height, width, len(self.offset))
-        total = count * -(-height // 4) * -(-width // 4)
-        for start in range(0, total, TILES_AT_ONCE):
-            tiles = pixels.new_empty(min(TILES_AT_ONCE, total - start), 36, channels)
-            _to_tiles(pixels.numpy(), start, tiles.numpy())
-            products = tiles.transpose(0, 1) @ self.mixed
-            _from_tiles(products.numpy(), self.offset, start, out.numpy())
-        return out.permute(0, 3, 1, 2)
+        return convolve(features, self.mixed, self.offset)
+
+
+def mixed_weights(weight: Tensor, turned: bool = False) -> Tensor:
+    """From (a, b, 3, 3) to (36, a, b). `turned` rotates the filters by 180 degrees."""
+    taps = weight.permute(2, 3, 0, 1).flatten(0, 1)
+    return torch.tensordot(TAP_MIX.flip(1) if turned else TAP_MIX, taps, 1)
+
+
+def convolve(features: Tensor, mixed: Tensor, bias: Tensor | None = None) -> Tensor:
+    out = features.new_empty(len(features), *features.shape[2:], mixed.shape[2])
+    offset = (torch.zeros(mixed.shape[2]) if bias is None else bias).detach().numpy()
+    for number, tiles in enumerate(tiles_of(features, INPUT_MIX)):
+        _from_tiles((tiles @ mixed).numpy(), offset, number * TILES_AT_ONCE, out.numpy())
+    return out.permute(0, 3, 1, 2)
+
+
+def tile_count(features: Tensor) -> int:
+    return len(features) * -(-features.shape[2] // 4) * -(-features.shape[3] // 4)
+
+
+def tiles_of(features: Tensor, matrix: np.ndarray) -> Iterator[Tensor]:
+    """Each 4x4 pixels with their border, mixed along both axes, as (36, tiles, channels)."""
+    pixels, total = features.detach().permute(0, 2, 3, 1).contiguous(), tile_count(features)
+    for start in range(0, total, TILES_AT_ONCE):
+        tiles = pixels.new_empty(min(TILES_AT_ONCE, total - start), 36, pixels.shape[3])
+        _to_tiles(pixels.numpy(), matrix, start, tiles.numpy())
+        yield tiles.transpose(0, 1)
 
 
 @kernel()
@@ -63,7 +81,7 @@ def _mix(matrix: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel(parallel=True)
-def _to_tiles(pixels: np.ndarray, start: int, tiles: np.ndarray) -> None:
+def _to_tiles(pixels: np.ndarray, matrix: np.ndarray, start: int, tiles: np.ndarray) -> None:
     _, height, width, channels = pixels.shape
     for tile in prange(len(tiles)):
         image, top, left = corner(start + tile, height, width, 4)
@@ -77,9 +95,9 @@ def _to_tiles(pixels: np.ndarray, start: int, tiles: np.ndarray) -> None:
                         patch[i, j, c] = pixel[c]
                 else:
                     patch[i, j] = 0
-        _mix(INPUT_MIX, patch.reshape(6, -1), down.reshape(6, -1))
+        _mix(matrix, patch.reshape(6, -1), down.reshape(6, -1))
         for i in range(6):
-            _mix(INPUT_MIX, down[i], tiles[tile, 6 * i : 6 * i + 6])
+            _mix(matrix, down[i], tiles[tile, 6 * i : 6 * i + 6])
 
 
 @kernel(parallel=True)

@@ -26,6 +26,7 @@ from surgsynth.progress import in_threads, log, progress
 from surgsynth.runtime import Runtime
 from surgsynth.seeding import rng_for, seed_for
 from surgsynth.training.checkpoints import load_checkpoint, save_checkpoint
+from surgsynth.training.convolution import faster_convolutions
 from surgsynth.training.learner import Learner
 from surgsynth.training.task import Batch, Task
 
@@ -59,7 +60,8 @@ class Trainer:
         work = zip(steps, feed, strict=True)
         saved_at = time.monotonic()
         started = saved_at - self.seconds
-        with _catching_sigterm() as signals:
+        networks = [objective.module for objective in task.objectives]
+        with _catching_sigterm() as signals, faster_convolutions(networks, self.compute):
             for step, batches in progress(work, title, len(steps)) if self.is_main else work:
                 rate_factor = self._rate_factor(step) * task.rate_factor(step)
                 self._step(step, rate_factor, batches, learners, wrapped)
