@@ -3,12 +3,11 @@ import importlib.util
 import sys
 from pathlib import Path
 
-# Under `--sdm conda` the environment holds the dependencies, and the workflow's own copy of
-# surgsynth runs on them.
-package = Path(snakemake.params.call[0])
-if importlib.util.find_spec("surgsynth") is None:
-    sys.path.append(str(package.parent))
-
 # Training on several GPUs spawns processes, which import this script again.
 if __name__ == "__main__":
+    # Under `--sdm conda` the environment holds the dependencies, and the workflow's own copy of
+    # surgsynth runs on them.
+    package = Path(snakemake.params.call[0])
+    if importlib.util.find_spec("surgsynth") is None:
+        sys.path.append(str(package.parent))
     importlib.import_module("surgsynth.workflow.warm").run_warm_or_here(snakemake)
