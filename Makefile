@@ -23,7 +23,7 @@ rehearsal: $(INSTALLED)
 	$(BIN)/snakemake translate --profile profiles/local --configfile config/rehearsal.yaml
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

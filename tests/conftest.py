@@ -6,6 +6,8 @@ from surgsynth.simulate.render import render_scene, simulate_scenes
 
 
 def pytest_collection_modifyitems(items):
+    # The Slurm test is about half of the time, so the other worker should run all else beside it.
+    items.sort(key=lambda item: item.path.name != "test_slurm.py")
     marked = [item for item in items if item.get_closest_marker("cuda")]
     if marked:
         import torch
