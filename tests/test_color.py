@@ -1,5 +1,6 @@
 import numpy as np
 from helpers import write_labelled
+from ot.da import MappingTransport
 
 from surgsynth.color.bank import ColorBank
 from surgsynth.color.transport import fit_bank, fit_map, tabulate
@@ -17,6 +18,14 @@ def test_the_lookup_table_agrees_with_pot(pictures, rng):
     looked_up = ColorBank(tabulate(mapping)[None], np.zeros(1)).apply(image, 0)
     assert np.abs(exact - image.reshape(-1, 3)).mean() > 5
     assert np.abs(looked_up.reshape(-1, 3) - exact).max() < 1
+
+
+def test_the_short_fit_is_within_a_level_of_pots_converged_one(pictures, rng):
+    source, target = (lens_colors(picture.image, 150, rng) / 255 for picture in pictures[:2])
+    full = MappingTransport(mu=1, eta=1e-3, sigma=1, kernel="gaussian").fit(Xs=source, Xt=target)
+    colors = lens_colors(pictures[0].image, 1000, rng) / 255
+    gap = fit_map(source, target, 1).transform(Xs=colors) - full.transform(Xs=colors)
+    assert np.abs(gap).mean() * 255 < 1
 
 
 def test_each_map_leads_to_its_own_video_and_spares_the_surround(pictures, tmp_path, rng):

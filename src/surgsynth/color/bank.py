@@ -14,12 +14,6 @@ from surgsynth.seeding import seed_for
 GRID = 33
 
 
-def grid_colors() -> np.ndarray:
-    """The table's nodes in Pillow's order, red changing fastest."""
-    blue, green, red = np.meshgrid(*[np.linspace(0, 1, GRID)] * 3, indexing="ij")
-    return np.stack([red, green, blue], -1).reshape(-1, 3)
-
-
 @dataclass(frozen=True)
 class ColorBank:
     tables: np.ndarray

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from ot.da import MappingTransport
 
-from surgsynth.color.bank import ColorBank, grid_colors
+from surgsynth.color.bank import GRID, ColorBank
 from surgsynth.config.sections import Recolor
 from surgsynth.config.sources import Source
 from surgsynth.data.catalog import Catalog, list_labelled
@@ -18,17 +18,24 @@ from surgsynth.runtime import Runtime
 from surgsynth.seeding import rng_for, shuffled
 
 SCENES_SAMPLED, COLORS_PER_SCENE = 200, 100
+SIGMA = 1
 
 
 def fit_map(source: np.ndarray, target: np.ndarray, regularization: float) -> MappingTransport:
     """Colours run from 0 to 1."""
-    mapping = MappingTransport(mu=regularization, eta=1e-3, sigma=1, kernel="gaussian", max_iter=5)
+    # POT's ten inner steps take seven times as long, and move a colour by a fifth of a level.
+    mapping = MappingTransport(
+        mu=regularization, eta=1e-3, sigma=SIGMA, kernel="gaussian", max_iter=5, max_inner_iter=1
+    )
     return mapping.fit(Xs=source, Xt=target)
 
 
 def tabulate(mapping: MappingTransport) -> np.ndarray:
-    parts = np.array_split(grid_colors(), 16)
-    return np.concatenate([mapping.transform(Xs=part) for part in parts]).astype(np.float32)
+    """The map at each node, red changing fastest. On a grid, the kernel splits by channel."""
+    gaps = np.linspace(0, 1, GRID)[:, None] - mapping.xs_.T[:, None]
+    red, green, blue = np.exp(-(gaps**2) / (2 * SIGMA**2))
+    table = np.tensordot(blue[:, None] * green, red[..., None] * mapping.mapping_, (2, 1))
+    return table.reshape(-1, 3).astype(np.float32)
 
 
 def fit_bank(
