@@ -10,10 +10,12 @@ from helpers import run, snakemake
 
 from surgsynth.cli import main
 
+STUDY = ("config/demo.yaml", "size.yaml")
 
-def seconds(command, folder):
+
+def seconds(function, *arguments, **options):
     started = time.perf_counter()
-    run(["surgsynth", *command], folder)
+    function(*arguments, **options)
     return time.perf_counter() - started
 
 
@@ -29,14 +31,14 @@ def timings(folder, student, scale):
         "downstream": {"steps": 3 * scale, "methods": ["recolored"], "labelled_videos": ["all"]},
     }
     (folder / "size.yaml").write_text(json.dumps(study))
-    started = time.perf_counter()
-    snakemake(folder, "--cores", 1, study=("config/demo.yaml", "size.yaml"))
-    whole = time.perf_counter() - started
+    dry_run = seconds(snakemake, folder, "--dry-run", study=STUDY)
+    whole = seconds(snakemake, folder, "--cores", 1, study=STUDY)
     jobs = pd.DataFrame(
         json.loads(f.read_text()) for f in folder.glob(f"results/{name}/logs/**/*.json")
     )
     times = jobs.sort_values("started").groupby("rule", sort=False)["seconds"].max()
     times["snakemake, for each job"] = (whole - jobs["seconds"].sum()) / len(jobs)
+    times["snakemake, dry run"], times["snakemake, whole"] = dry_run, whole
     few = folder / f"few{scale}"
     for file in sorted((folder / scenes).glob("*/*.png")):
         if int(file.stem.removeprefix("scene")) < 5 * scale:
@@ -50,7 +52,7 @@ def timings(folder, student, scale):
         ["translate", "--model", student, "--scenes", few, "--out", f"translated{scale}"],
         ["export", dataset, "--format", "coco", "--out", f"coco{scale}"],
     ):
-        times[f"surgsynth {command[0]}"] = seconds(command, folder)
+        times[f"surgsynth {command[0]}"] = seconds(run, ["surgsynth", *command], folder)
     return times.rename(name)
 
 
