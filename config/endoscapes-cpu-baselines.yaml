@@ -24,4 +24,4 @@ lcsd: {guidance: 1.5, strength: 0.25, variants: 12}
 cut: &contrastive {width: 16, side: 128, crop: 96, steps: 4400, learning_rate: 3.0e-4}
 constructs: *contrastive
 cyclegan: {width: 8, side: 128, crop: 128, steps: 5000, learning_rate: 1.5e-3}
-lapmunit: {width: 8, side: 128, crop: 128, steps: 3500, learning_rate: 6.0e-4}
+lapmunit: {width: 8, side: 128, crop: 128, steps: 3500, learning_rate: 6.0e-4, frame_styles: true}

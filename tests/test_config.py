@@ -75,6 +75,7 @@ def test_a_later_file_overrides_and_can_drop_a_domain(tmp_path):
         ({"lcsd": {"textures": "nowhere"}}, "lcsd.textures needs images"),
         ({"frames": str(ROOT / "docs")}, "lcsd needs `labelled` frames, or lcsd.textures"),
         ({"lapmunit": {"styles": 1, "style_image": "no.png"}}, "no.png: no such file"),
+        ({"lapmunit": {"styles": 1, "style_image": "a.png", "frame_styles": True}}, "one style"),
         ({"name": "../elsewhere"}, "name: "),
     ],
 )
@@ -85,7 +86,8 @@ def test_mistakes_are_named_with_their_fix(change, message):
 
 def test_a_study_extends_another_and_shares_its_results(tmp_path):
     study = read_study([ROOT / "config" / "endoscapes-cpu-baselines.yaml"])
-    assert (study.name, study.base, set(study.methods)) == ("endoscapes-cpu", "small", set(METHODS))
+    assert (study.name, study.base) == ("endoscapes-cpu", "small")
+    assert set(study.methods) == set(METHODS) - {"paper1"}
     (tmp_path / "loop.yaml").write_text("extends: loop.yaml")
     with pytest.raises(UserError, match="extends itself"):
         read_study([tmp_path / "loop.yaml"])

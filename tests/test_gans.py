@@ -127,8 +127,9 @@ def test_only_frames_have_a_style():
 def test_lapmunit_gives_several_styles_or_a_real_frames(train, scenes, pictures, tmp_path):
     train("lapmunit", LapMunit(**NARROW), "model")
 
-    def translated(name, seed=0, **style):
-        translator = StyledTranslator(tmp_path / "model", LapMunit(**NARROW, **style), seed, CPU)
+    def translated(name, seed=0, store=None, **style):
+        settings = LapMunit(**NARROW, **style)
+        translator = StyledTranslator(tmp_path / "model", settings, seed, CPU, store)
         run_translator(translator, *shard_of(scenes, (0, 1)), [tmp_path / name], 1)
         return images_in(tmp_path / name)
 
@@ -139,6 +140,10 @@ def test_lapmunit_gives_several_styles_or_a_real_frames(train, scenes, pictures,
     real = [translated(str(n), n, style_image=file)["scene000000"] for n, file in enumerate(frames)]
     assert (real[0] == real[1]).all()
     assert (real[0] != real[2]).any()
+    for number, split in enumerate(("train", "train", "val")):
+        save(tmp_path / f"store/{split}/images/{number}.png", pictures[number].image)
+    drawn = translated("drawn", store=tmp_path / "store", styles=12).values()
+    assert {image.tobytes() for image in drawn} == {real[0].tobytes(), real[2].tobytes()}
 
 
 @pytest.mark.cuda

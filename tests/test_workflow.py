@@ -164,6 +164,7 @@ GENERATOR = (
         ("downstream: {labelled_videos: [all, 1]}", RETEXTURING | {"downstream_train"}, 3),
         ("cut: {steps: 3}", SCORING | {"baselines_train", "translate_shard", "report_curves"}, 0),
         ("lapmunit: {styles: 3}", SCORING | {"translate_shard"}, 0),
+        ("lapmunit: {frame_styles: true}", SCORING | {"translate_shard"}, 0),
         ("lcsd: {guidance: 2}", SCORING | {"translate_shard"}, 0),
         ("evaluate: {draws: 3}", {"evaluate_quality"}, 0),
     ],

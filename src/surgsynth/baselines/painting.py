@@ -11,7 +11,7 @@ from surgsynth.baselines.gan import WEIGHTS, signed
 from surgsynth.baselines.munit_networks import STYLE, SceneToFrame
 from surgsynth.baselines.networks import resnet_generator
 from surgsynth.config.rivals import Gan, LapMunit
-from surgsynth.data.images import read_rgb, resize, shape_of
+from surgsynth.data.images import pngs_in, read_rgb, resize, shape_of
 from surgsynth.data.labelled import Scene
 from surgsynth.device import as_levels, choose_compute
 from surgsynth.runtime import Runtime
@@ -50,16 +50,29 @@ def resnet(weights: Path, settings: Gan, blurs: bool, runtime: Runtime) -> GanTr
 
 
 class StyledTranslator(GanTranslator):
-    def __init__(self, weights: Path, settings: LapMunit, seed: int, runtime: Runtime) -> None:
+    """Each scene draws its style from the real frames that are given, or else from noise."""
+
+    def __init__(
+        self,
+        weights: Path,
+        settings: LapMunit,
+        seed: int,
+        runtime: Runtime,
+        style_frames: Path | None = None,
+    ) -> None:
         network = SceneToFrame(settings.width)
         super().__init__(network, weights, settings.side, runtime)
-        self.seed, self.looks, self.style = seed, settings.styles, None
-        if settings.style_image:
-            frame = torch.from_numpy(self.resized(read_rgb(settings.style_image)))
-            self.style = network.style(signed(self.compute.send(frame[None]))).detach()
+        self.seed, self.looks, self.style_of = seed, settings.styles, network.style
+        self.frames = [settings.style_image] if settings.style_image else []
+        if style_frames:
+            self.frames = pngs_in(style_frames / "train" / "images")
+        self.facts["styles"] = "of real frames" if self.frames else "random"
 
     def conditions(self, names: list[str]) -> tuple[Tensor, ...]:
-        if self.style is not None:
-            return (self.style.expand(len(names), -1),)
-        drawn = [rng_for(self.seed, "style", name).normal(size=STYLE).tolist() for name in names]
-        return (self.compute.send(torch.tensor(drawn)),)
+        return (torch.cat([self._style(rng_for(self.seed, "style", name)) for name in names]),)
+
+    def _style(self, rng: np.random.Generator) -> Tensor:
+        if not self.frames:
+            return self.compute.send(torch.tensor([rng.normal(size=STYLE).tolist()]))
+        frame = self.resized(read_rgb(self.frames[int(rng.integers(len(self.frames)))]))
+        return self.style_of(signed(self.compute.send(torch.from_numpy(frame[None]))))

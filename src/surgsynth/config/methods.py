@@ -28,9 +28,9 @@ def _on_teacher(builder: str, section: str, **options: Any) -> Method:
     return Method(f"baselines.{builder}", ("teacher", "scene_latents", "light"), section, options)
 
 
-def _gan(module: str, section: str, builder: str, **options: Any) -> Method:
+def _gan(module: str, section: str, builder: str, *inputs: str, **options: Any) -> Method:
     contest = f"baselines.{module}:contest"
-    return Method(f"baselines.painting:{builder}", ("weights",), section, options, contest)
+    return Method(f"baselines.painting:{builder}", ("weights", *inputs), section, options, contest)
 
 
 METHODS = {
@@ -49,7 +49,7 @@ METHODS = {
     "cyclegan": _gan("cyclegan", "cyclegan", "resnet", blurs=False),
     "cut": _gan("cut", "cut", "resnet", blurs=True),
     "constructs": _gan("cut", "constructs", "resnet", blurs=True),
-    "lapmunit": _gan("lapmunit", "lapmunit", "StyledTranslator"),
+    "lapmunit": _gan("lapmunit", "lapmunit", "StyledTranslator", "style_frames"),
 }
 
 

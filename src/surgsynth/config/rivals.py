@@ -42,14 +42,15 @@ class LapMunit(Gan):
     structure_weights: tuple[NonNegativeFloat, NonNegativeFloat] = (5, 3)
     noise: NonNegativeFloat = 0.1
     real_style_share: float = Field(default=0.5, ge=0, le=1)
-    # These two do not bear on training, and a path may name a patient. Translation watches them.
+    # These three do not bear on training, and a path may name a patient. Translation watches them.
     styles: PositiveInt = Field(default=1, exclude=True)
     style_image: UserPath | None = Field(default=None, exclude=True)
+    frame_styles: bool = Field(default=False, exclude=True)
 
     @model_validator(mode="after")
     def _one_source_of_styles(self) -> "LapMunit":
-        if self.style_image and self.styles > 1:
-            raise ValueError("style_image gives one style; remove it, or styles")
+        if self.style_image and (self.styles > 1 or self.frame_styles):
+            raise ValueError("style_image gives one style; remove it, or styles and frame_styles")
         return self
 
 

@@ -43,6 +43,7 @@ class Recipe:
             "latents": f"{work}/encoded/{shard}",
             "scene_latents": f"{work}/encoded_plain/{shard}",
             "textures": f"{work}/textures",
+            "style_frames": study.lapmunit.frame_styles and f"{work}/frames",
             "edge_controlnet": "edges" not in self.pretrained
             and f"{models}/controlnet{self._edges}",
         }
