@@ -1,5 +1,6 @@
 """Trained GANs as translators. They are kept apart, so that a change here retrains nothing."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,7 @@ class StyledTranslator(GanTranslator):
         network = SceneToFrame(settings.width)
         super().__init__(network, weights, settings.side, runtime)
         self.seed, self.looks, self.style_of = seed, settings.styles, network.style
-        self.frames = [settings.style_image] if settings.style_image else []
+        self.frames: Sequence[Path] = [settings.style_image] if settings.style_image else []
         if style_frames:
             self.frames = pngs_in(style_frames / "train" / "images")
         self.facts["styles"] = "of real frames" if self.frames else "random"
