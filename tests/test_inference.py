@@ -8,6 +8,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from diffusers import AutoencoderKL, AutoencoderTiny, UNet2DConditionModel
+from helpers import run
 from torch import nn
 
 from surgsynth.device import Compute
@@ -129,3 +130,12 @@ def test_whole_networks_are_exact_in_float32(build, run, swapped, shape):
     exact = run(network, latents)
     assert error(run(streamlined(network, FLOAT), latents), exact) < 1e-5
     assert swapped <= {type(layer) for layer in network.modules()}
+
+
+def test_starting_the_kernels_leaves_torchs_threads_alone(tmp_path):
+    # In a new process, since numba starts its pool only once.
+    script = (
+        "import torch; from surgsynth.inference.kernels import follow_torch_threads;"
+        "torch.set_num_threads(1); follow_torch_threads(); print(torch.get_num_threads())"
+    )
+    assert run(["python", "-c", script], tmp_path, NUMBA_NUM_THREADS="2").stdout.split()[-1] == "1"

@@ -14,7 +14,10 @@ SERIES = np.array([0.69315136, 0.24016414, 0.05580049, 0.00901663, 0.00186721], 
 
 def follow_torch_threads() -> None:
     limits: Any = numba.config
-    numba.set_num_threads(min(torch.get_num_threads(), limits.NUMBA_NUM_THREADS))
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, limits.NUMBA_NUM_THREADS))
+    # Starting numba's pool sets OpenMP, which torch shares, to every core.
+    torch.set_num_threads(threads)
 
 
 def bits(tensor: torch.Tensor) -> np.ndarray:
