@@ -1,6 +1,7 @@
 """Trained GANs as translators. They are kept apart, so that a change here retrains nothing."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,8 @@ class StyledTranslator(GanTranslator):
     ) -> None:
         network = SceneToFrame(settings.width)
         super().__init__(network, weights, settings.side, runtime)
-        self.seed, self.looks, self.style_of = seed, settings.styles, network.style
+        self.seed, self.looks, self.style_encoder = seed, settings.styles, network.style
+        self.style_of = cache(self._encode_style)
         self.frames: Sequence[Path] = [settings.style_image] if settings.style_image else []
         if style_frames:
             self.frames = pngs_in(style_frames / "train" / "images")
@@ -75,5 +77,8 @@ class StyledTranslator(GanTranslator):
     def _style(self, rng: np.random.Generator) -> Tensor:
         if not self.frames:
             return self.compute.send(torch.tensor([rng.normal(size=STYLE).tolist()]))
-        frame = self.resized(read_rgb(self.frames[int(rng.integers(len(self.frames)))]))
-        return self.style_of(signed(self.compute.send(torch.from_numpy(frame[None]))))
+        return self.style_of(self.frames[int(rng.integers(len(self.frames)))])
+
+    def _encode_style(self, file: Path) -> Tensor:
+        frame = torch.from_numpy(self.resized(read_rgb(file)))
+        return self.style_encoder(signed(self.compute.send(frame[None])))
