@@ -6,7 +6,7 @@ from pydantic_core import to_jsonable_python
 from surgsynth.config.methods import METHODS
 from surgsynth.evaluate.rows import row_named
 from surgsynth.report.names import TABLES
-from surgsynth.share.credits import frame_credits, model_title
+from surgsynth.datasets.credits import frame_credits, model_title
 from surgsynth.workflow.fingerprint import code_digest, model_digest
 from surgsynth.workflow.wiring import Wiring
 

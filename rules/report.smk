@@ -133,7 +133,7 @@ rule report_card:
     output:
         out=f"{DATASET}/README.md",
     params:
-        **call("share.card:write_card", credits=lambda w: plan.recipe(w).credits),
+        **call("report.card:write_scored_card", credits=lambda w: plan.recipe(w).credits),
     log:
         f"{LOGS}/report_card/{{domain}}/{{method}}.log",
     threads: cpus("report_card")

@@ -83,7 +83,7 @@ rule translate_collect:
         MANIFEST,
     params:
         **call(
-            "translate.dataset:collect_shards",
+            "datasets.assembly:collect_shards",
             method=lambda w: w.method,
             recipe=lambda w: to_jsonable_python(plan.recipe(w).record),
         ),

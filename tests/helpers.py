@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from surgsynth.config.sections import Control, Distill, Finetune, Prepare
+from surgsynth.config.prepare import Prepare
+from surgsynth.config.sections import Control, Distill, Finetune
 from surgsynth.config.sources import Phantom, Source
 from surgsynth.runtime import Runtime
 

@@ -180,9 +180,7 @@ def test_every_setting_is_documented():
     def models(model: type[BaseModel]):
         return [model, *(deeper for sub in model.__subclasses__() for deeper in models(sub))]
 
-    docs = "".join(
-        (ROOT / "docs" / page).read_text() for page in ("settings.md", "data.md", "rivals.md")
-    )
+    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     words = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", docs))))
     assert Layout in models(Section)
     keys = {

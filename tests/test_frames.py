@@ -14,7 +14,7 @@ from helpers import CPU, SHARED, needs_shared, save
 from PIL import Image
 
 from surgsynth.cli import main
-from surgsynth.config.sections import Prepare
+from surgsynth.config.prepare import Prepare
 from surgsynth.config.sources import Source
 from surgsynth.data import check as checking
 from surgsynth.data.catalog import list_frames

@@ -8,15 +8,15 @@ import pandas as pd
 import pytest
 from helpers import CPU, SHARED, images_in, needs_shared, save, write_labelled
 
-from surgsynth.config.sections import Prepare
+from surgsynth.config.prepare import Prepare
 from surgsynth.config.sources import Source
 from surgsynth.data.images import read_rgb, resize
 from surgsynth.data.prepare import prepare_frames, prepare_labelled
 from surgsynth.data.splits import divide_frames
+from surgsynth.datasets.assembly import collect_shards
+from surgsynth.datasets.privacy import PrivacyAudit
 from surgsynth.errors import UserError
 from surgsynth.evaluate.segmenter import real_images
-from surgsynth.share.privacy import PrivacyAudit
-from surgsynth.translate.dataset import collect_shards
 from surgsynth.translate.runner import Translator, run_translator, shard_of
 
 SIZE = (224, 128)

@@ -14,17 +14,17 @@ from torchmetrics.functional.segmentation import hausdorff_distance
 
 from surgsynth import hub
 from surgsynth.config.sections import Networks, Segmenter
+from surgsynth.data.classes import class_lookup
 from surgsynth.data.images import pngs_in
 from surgsynth.data.store import FrameStore, Record
 from surgsynth.device import choose_compute
 from surgsynth.evaluate import distances, networks, overlap
-from surgsynth.evaluate.augment import move
-from surgsynth.evaluate.classes import class_lookup
 from surgsynth.evaluate.features import compute_lpips
 from surgsynth.evaluate.quality import _measure, metric_names
 from surgsynth.evaluate.results import _run_scores
 from surgsynth.evaluate.samples import thinned
 from surgsynth.evaluate.segmenter import LabelledImages, build_segmenter, masked_loss, score
+from surgsynth.segment.augment import move
 from surgsynth.simulate.classes import CLASSES
 from surgsynth.simulate.render import render_scene
 

@@ -168,7 +168,7 @@ def test_the_command_names_mistakes(trained, scenes, tmp_path, capsys):
 
 def test_what_a_gpu_compiles_traces_whole(trained, scenes, tmp_path, monkeypatch):
     """A break in the graph would also break the CUDA graph."""
-    monkeypatch.setattr("surgsynth.inference.streamline._for_float32_cpu", lambda _: None)
+    monkeypatch.setattr("surgsynth.fast_layers.streamline._for_float32_cpu", lambda _: None)
     plain, graphs = translate(trained / "student", scenes, [tmp_path / "plain"]), []
     traced = partial(torch.compile, backend=lambda g, _: graphs.append(g) or g, fullgraph=True)
     monkeypatch.setattr(Compute, "compiled", lambda _, function: traced(function, dynamic=False))

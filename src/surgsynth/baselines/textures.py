@@ -8,13 +8,13 @@ import numpy as np
 
 from surgsynth.baselines.quilting import quilt
 from surgsynth.baselines.texture_folder import texture_files
+from surgsynth.data.classes import Members, class_lookup
 from surgsynth.data.frames import evenly_spaced
 from surgsynth.data.images import Shape, opened, pngs_in, read_rgb, write_png
 from surgsynth.data.labels import plain_name
 from surgsynth.data.lens import well_inside_lens
 from surgsynth.data.store import FrameStore
 from surgsynth.errors import UserError
-from surgsynth.evaluate.classes import Members, class_lookup
 from surgsynth.files import read_json
 from surgsynth.progress import log, progress
 from surgsynth.seeding import rng_for

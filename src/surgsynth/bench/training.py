@@ -12,7 +12,8 @@ from torch import Tensor
 from transformers import CLIPTextModel, CLIPTokenizer
 
 from surgsynth.bench.case import Case, Side
-from surgsynth.config.sections import Distill, Finetune, Prepare
+from surgsynth.config.prepare import Prepare
+from surgsynth.config.sections import Distill, Finetune
 from surgsynth.config.sources import Phantom, Source
 from surgsynth.data.images import pngs_in, read_rgb
 from surgsynth.data.prepare import prepare_frames

@@ -35,13 +35,6 @@ class Section(BaseModel):
     )
 
 
-class Prepare(Section):
-    frames_per_second: PositiveFloat = 1
-    max_frames_per_video: PositiveInt | None = None
-    max_frames: PositiveInt | None = None
-    held_out_share: float = Field(default=0.2, gt=0, lt=1)
-
-
 class Simulate(Section):
     scenes: PositiveInt = 10_000
 

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from surgsynth.config import rivals, sections
 from surgsynth.config.methods import METHODS, Method
+from surgsynth.config.prepare import Prepare
 from surgsynth.config.sections import USUAL_SCALES, ControlKind, MethodName, Sampling, Section, Size
 from surgsynth.config.sources import Domain
 
@@ -49,7 +50,7 @@ class Study(Section):
     methods: list[MethodName] = Field(
         default=["simulated", "recolored", "cd1", "cd2", "cd4"], min_length=1
     )
-    prepare: sections.Prepare = sections.Prepare()
+    prepare: Prepare = Prepare()
     simulate: sections.Simulate = sections.Simulate()
     finetune: sections.Finetune = sections.Finetune()
     control: sections.Control = sections.Control()

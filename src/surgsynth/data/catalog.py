@@ -10,35 +10,14 @@ from functools import cached_property
 from pathlib import Path
 
 from surgsynth.config.sources import Source
+from surgsynth.data.item import IMAGES, VIDEOS, Item
 from surgsynth.data.labels import LabelTable
-from surgsynth.data.layout import Layout, load_layout, names_video
-from surgsynth.data.walk import natural, walk
+from surgsynth.data.layout import Layout, load_layout
+from surgsynth.data.patients import group_items
+from surgsynth.data.walk import walk
 from surgsynth.errors import BadFile, Finding
-from surgsynth.seeding import shuffled
 
-IMAGES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"}
-VIDEOS = {".mp4", ".avi", ".mov", ".mkv", ".m4v", ".mpg", ".mpeg"}
-SPLIT_FOLDERS = {"train": "train", "val": "val", "validation": "val", "test": "test"}
-STRUCTURAL_FOLDERS = {"images", "frames", "videos", *SPLIT_FOLDERS}
 COMPANIONS = ("masks", "depths", "edges")
-
-
-@dataclass(slots=True)
-class Item:
-    name: str
-    video: str
-    path: str
-    split: str | None = None
-    # Keyed by role and, for binary masks, by class.
-    companions: dict[tuple[str, str], str] | None = None
-
-    @property
-    def is_video(self) -> bool:
-        return posixpath.splitext(self.path)[1].lower() in VIDEOS
-
-    def files(self, role: str) -> dict[str, Path]:
-        found = (self.companions or {}).items()
-        return {label: Path(path) for (its_role, label), path in found if its_role == role}
 
 
 @dataclass
@@ -52,6 +31,10 @@ class Catalog:
     @property
     def videos(self) -> list[str]:
         return list(dict.fromkeys(item.video for item in self.items))
+
+    @property
+    def patients(self) -> list[str]:
+        return list(dict.fromkeys(item.patient for item in self.items))
 
     @property
     def table_file(self) -> Path | None:
@@ -74,21 +57,6 @@ class Catalog:
             fix = "add it, or give `labels` or a `layout`"
             raise BadFile(self.table_file or self.source.path, f"label table not found; {fix}")
         return LabelTable.read(self.table_file)
-
-    def hold_out(self, share: float, videos: list[str]) -> None:
-        """Where nothing says how to split, keep a seeded share of the videos for validation."""
-        if len(videos) > 1 and all(item.split is None for item in self.items):
-            held = set(shuffled(videos, "held out")[: held_out_count(len(videos), share)])
-            for item in self.items:
-                item.split = "val" if item.video in held else "train"
-
-
-def held_out_count(videos: int, share: float) -> int:
-    return min(videos - 1, max(1, round(share * videos)))
-
-
-def is_held_out(item: Item) -> bool:
-    return item.split in ("val", "test")
 
 
 def missing_folder(source: Source, layout: Layout) -> Finding:
@@ -117,7 +85,7 @@ def _list(source: Source, layout: Layout, labelled: bool) -> Catalog:
         catalog.errors.append(Finding(error.filename, f"cannot be read ({error.strerror})"))
         return catalog
     catalog.items = [item for item in catalog.items if item.name not in excluded]
-    catalog.items.sort(key=lambda item: natural(f"{item.video}\0{item.name}"))
+    catalog.errors += group_items(catalog.items, source, layout)
     if not catalog.items:
         wanted = "images with masks" if labelled else "frames or videos"
         catalog.errors.append(
@@ -125,7 +93,6 @@ def _list(source: Source, layout: Layout, labelled: bool) -> Catalog:
         )
     elif labelled:
         _pair(catalog, companions, excluded)
-    _assign_splits(catalog)
     return catalog
 
 
@@ -159,10 +126,8 @@ def _sort_files(catalog: Catalog, labelled: bool) -> tuple[Companions, set[str]]
             if role in ("images", "masks"):
                 excluded.add(name)
         elif role == "images":
-            video = groups.get("video") or _video_of(stem, suffix.lower() in VIDEOS)
-            parts = (SPLIT_FOLDERS.get(part.lower()) for part in stem.split("/")[:-1])
-            split = next(filter(None, parts), None)
-            catalog.items.append(Item(name, sys.intern(video), entry.path, split))
+            video = sys.intern(groups.get("video") or "")
+            catalog.items.append(Item(name, video, entry.path, relative=relative))
         elif labelled:
             if other := companions[name].get((role, label)):
                 catalog.errors.append(Finding(entry.path, f"has the same name as {other}"))
@@ -175,19 +140,6 @@ def _is_excluded(relative: str, pattern: str) -> bool:
     path = f"/{relative}/"
     inner = f"/{pattern.strip('/')}/"
     return inner in path or fnmatch(path, f"*{inner}*")
-
-
-def _video_of(stem: str, is_video: bool) -> str:
-    """A video is a file or a folder or, among loose frames, what precedes the frame number."""
-    *folders, file = stem.split("/")
-    parts = [folder for folder in folders if folder.lower() not in STRUCTURAL_FOLDERS]
-    loose = not folders or folders[-1].lower() in STRUCTURAL_FOLDERS
-    prefix = re.fullmatch(r"(.+?)[_-](?:frame[_-]?)?\d+(?: \(\d+\))?", file) if loose else None
-    if is_video:
-        parts.append(file)
-    elif prefix and prefix[1].lower() not in ("frame", "img", "image"):
-        parts.append(prefix[1])
-    return "/".join(parts) or "."
 
 
 def _pair(catalog: Catalog, companions: Companions, excluded: set[str]) -> None:
@@ -207,26 +159,3 @@ def _pair(catalog: Catalog, companions: Companions, excluded: set[str]) -> None:
     catalog.items = list(paired.values())
     if not paired and not catalog.errors:
         catalog.errors.append(Finding(str(catalog.source.path), "holds no image with a mask"))
-
-
-def _assign_splits(catalog: Catalog) -> None:
-    split = catalog.source.split or catalog.layout.split
-    if split is None:
-        # A video with frames in two splits' folders is held out as a whole.
-        held = {item.video: item.split for item in catalog.items if is_held_out(item)}
-        for item in catalog.items:
-            item.split = held.get(item.video, item.split)
-        return
-    videos = catalog.videos
-    split_of = dict.fromkeys(videos, "train")
-    for name, entries in (("val", split.val), ("test", split.test)):
-        for entry in entries:
-            named = [video for video in videos if names_video(entry, video)]
-            split_of.update(dict.fromkeys(named, name))
-            if catalog.source.split and videos and not named:
-                reason = (
-                    f"split.{name} names `{entry}`, but the videos are {', '.join(videos[:20])}"
-                )
-                catalog.errors.append(Finding(str(catalog.source.path), reason))
-    for item in catalog.items:
-        item.split = split_of[item.video]

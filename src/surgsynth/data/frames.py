@@ -9,10 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from surgsynth.config.sections import Prepare
-from surgsynth.data.catalog import Item
-from surgsynth.data.images import MAX_PIXELS, Shape, Unreadable, fit, read_rgb, shape_of
+from surgsynth.config.prepare import Prepare
+from surgsynth.data.images import Shape, Unreadable, fit, read_rgb, shape_of
+from surgsynth.data.item import Item
 from surgsynth.data.lens import is_blank
+from surgsynth.data.video import sample_video
 from surgsynth.errors import BadFile, Finding
 from surgsynth.progress import in_threads
 
@@ -30,12 +31,6 @@ class Frame:
 
 def evenly_spaced(count: int, most: int | None) -> list[int]:
     return np.linspace(0, count - 1, min(count, most or count)).round().astype(int).tolist()
-
-
-def video_seconds(path: str) -> float:
-    capture = cv2.VideoCapture(path, cv2.CAP_FFMPEG)
-    rate = capture.get(cv2.CAP_PROP_FPS)
-    return max(0, capture.get(cv2.CAP_PROP_FRAME_COUNT) / rate) if rate > 0 else 0
 
 
 @dataclass
@@ -99,23 +94,7 @@ class FrameReader:
         return Frame(item, item.path, fit(image, self.shape), shape_of(image))
 
     def _decode_video(self, item: Item) -> Iterator[Frame]:
-        capture = cv2.VideoCapture(item.path, cv2.CAP_FFMPEG)
-        width, height = map(capture.get, (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
-        if width * height > MAX_PIXELS:
-            raise BadFile(item.path, f"has more than {MAX_PIXELS:,} pixels; scale it down")
-        length, most = video_seconds(item.path), self.settings.max_frames_per_video
-        interval = max(1 / self.settings.frames_per_second, length / most if most else 0)
-        due, seconds = 0.0, None
-        while capture.grab():
-            seconds = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            if seconds + 1e-3 < due:
-                continue
-            due = ((seconds + 1e-3) // interval + 1) * interval
-            decoded, image = capture.retrieve()
-            if decoded:
-                rgb = cv2.cvtColor(fit(image, self.shape), cv2.COLOR_BGR2RGB)
-                yield Frame(item, f"{item.path} at {seconds:.2f} s", rgb, shape_of(image))
-        if seconds is None:
-            raise Unreadable(item.path, "is a video with no frames")
-        if seconds < 0.95 * length - 1:
-            raise Unreadable(item.path, f"breaks off at {seconds:.0f} of {length:.0f} s")
+        rate, most = self.settings.frames_per_second, self.settings.max_frames_per_video
+        for seconds, image in sample_video(item.path, rate, most):
+            origin = f"{item.path} at {seconds:.2f} s"
+            yield Frame(item, origin, fit(image, self.shape), shape_of(image))

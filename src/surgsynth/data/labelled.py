@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from surgsynth.data.catalog import Catalog, Item
+from surgsynth.data.catalog import Catalog
 from surgsynth.data.images import (
     IGNORE,
     as_bytes,
@@ -16,6 +16,7 @@ from surgsynth.data.images import (
     shape_of,
     write_png,
 )
+from surgsynth.data.item import Item
 from surgsynth.data.labels import LabelTable, plain_name, refuse_lossy
 from surgsynth.errors import BadFile
 
@@ -29,6 +30,11 @@ class Scene:
     mask: np.ndarray
     depth: np.ndarray | None = None
     edges: np.ndarray | None = None
+    # A frame of a clip names the clip, and has its place in it in seconds.
+    clip: str | None = None
+    time: float = 0
+    # Each object's number, with 0 for none.
+    instances: np.ndarray | None = None
 
     def write(self, folder: Path) -> None:
         file = f"{self.name}.png"
@@ -38,6 +44,8 @@ class Scene:
             write_png(folder / "depths" / file, (self.depth * 65535).round().astype(np.uint16))
         if self.edges is not None:
             write_png(folder / "edges" / file, as_bytes(self.edges))
+        if self.instances is not None:
+            write_png(folder / "instances" / file, self.instances.astype(np.uint16))
 
 
 def scene_name(item: Item) -> str:

@@ -1,7 +1,6 @@
 """How a data set arranges its files. The layouts themselves are data, in `layouts/`."""
 
 import re
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,13 +27,6 @@ class Layout(Section):
     numbering: str | None = None
     same_patient: dict[int, str] = {}
 
-    def patient(self, video: str) -> str:
-        """One name for an operation, whichever data set it is read from."""
-        number = video_number(video)
-        if self.numbering is None or number is None:
-            return video
-        return self.same_patient.get(number, f"{self.numbering} {number}")
-
 
 def layout_file(name: str) -> Path:
     built_in = FOLDER / f"{name.lower()}.yaml"
@@ -47,17 +39,3 @@ def load_layout(name: str) -> Layout:
         known = ", ".join(sorted(file.stem for file in FOLDER.glob("*.yaml")))
         raise BadFile(name, f"is not a layout; use one of {known}, or a YAML file of your own")
     return validated(Layout, read_yaml(path), str(path))
-
-
-@cache
-def video_number(video: str) -> int | None:
-    numbers = re.findall(r"\d+", video)
-    return int(numbers[-1]) if numbers else None
-
-
-def names_video(entry: str, video: str) -> bool:
-    """Whether an entry of a split list, such as `VID08`, `8` or `41-80`, means this video."""
-    if entry == video:
-        return True
-    span, number = re.fullmatch(r"(\d+)(?:-(\d+))?", entry), video_number(video)
-    return bool(span and number is not None and int(span[1]) <= number <= int(span[2] or span[1]))

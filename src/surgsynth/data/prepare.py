@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from surgsynth.config.sections import Prepare
+from surgsynth.config.prepare import Prepare
 from surgsynth.config.sources import Source
-from surgsynth.data.catalog import Catalog, Item
+from surgsynth.data.catalog import Catalog
 from surgsynth.data.frames import FrameReader
 from surgsynth.data.images import Shape, fit, fit_mask
+from surgsynth.data.item import Item
 from surgsynth.data.labelled import read_scene
 from surgsynth.data.lens import is_blank, lens_colors
 from surgsynth.data.splits import divide_frames, split_labelled

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from surgsynth.config.sources import Source
-from surgsynth.data.catalog import Catalog, Item, list_labelled
+from surgsynth.data.catalog import Catalog, list_labelled
+from surgsynth.data.item import Item
 from surgsynth.data.labelled import read_scene
 from surgsynth.errors import refuse
 from surgsynth.files import write_json

@@ -4,8 +4,10 @@ import sys
 from dataclasses import dataclass, field
 
 from surgsynth.config.sources import Source
-from surgsynth.data.catalog import Catalog, Item, is_held_out, list_frames, list_labelled
-from surgsynth.data.frames import video_seconds
+from surgsynth.data.catalog import Catalog, list_frames, list_labelled
+from surgsynth.data.item import Item
+from surgsynth.data.patients import hold_out, is_held_out, known_patient
+from surgsynth.data.video import video_seconds
 from surgsynth.errors import Finding
 
 
@@ -19,7 +21,7 @@ class Division:
 
 def split_labelled(source: Source, share: float) -> Catalog:
     catalog = list_labelled(source)
-    catalog.hold_out(share, catalog.videos)
+    hold_out(catalog.items, share, catalog.videos)
     return catalog
 
 
@@ -31,11 +33,11 @@ def divide_frames(frames: list[Source], labelled: Source | None, share: float) -
         for catalog in catalogs:
             # A broken file must not count as the training video, or as the held-out one.
             usable = {i.video for i in catalog.items if not i.is_video or video_seconds(i.path)}
-            catalog.hold_out(share, list(usable))
+            hold_out(catalog.items, share, list(usable))
     division = Division(held_out=[i for one in judges for i in one.items if is_held_out(i)])
     # Patients are matched by known identity, and by video name where one side has no numbering.
     held = [(one.layout, i.video) for one in judges + catalogs for i in one.items if is_held_out(i)]
-    patients = {layout.patient(video) for layout, video in held}
+    patients = {known_patient(layout, video) for layout, video in held}
     names = {video for _, video in held}
     for number, catalog in enumerate(catalogs):
         division.skipped += catalog.skipped
@@ -44,7 +46,7 @@ def divide_frames(frames: list[Source], labelled: Source | None, share: float) -
         barred = {
             video
             for video in catalog.videos
-            if layout.patient(video) in patients
+            if known_patient(layout, video) in patients
             or video in patients
             or (layout.numbering is None and video in names)
         }

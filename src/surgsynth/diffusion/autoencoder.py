@@ -10,8 +10,8 @@ from torch import Tensor
 
 from surgsynth.device import Compute, as_levels
 from surgsynth.diffusion.folder import FIDELITY
+from surgsynth.fast_layers.streamline import streamlined
 from surgsynth.files import read_json
-from surgsynth.inference.streamline import streamlined
 from surgsynth.progress import log
 
 LATENT_SCALE = 8

@@ -21,7 +21,7 @@ from surgsynth.diffusion.denoiser import (
 from surgsynth.diffusion.folder import CONTROLNET, write_pipeline_index
 from surgsynth.diffusion.schedule import GUIDANCE_WIDTH, embed_guidance, solver_timesteps
 from surgsynth.diffusion.trainable import Workshop, add_lora
-from surgsynth.inference.streamline import streamlined
+from surgsynth.fast_layers.streamline import streamlined
 from surgsynth.runtime import Runtime
 from surgsynth.training.task import Batch, Objective, Task
 

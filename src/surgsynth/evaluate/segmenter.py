@@ -16,18 +16,18 @@ from torchmetrics.functional.classification import multiclass_confusion_matrix
 
 from surgsynth import hub
 from surgsynth.config.sections import Segmenter
+from surgsynth.data.classes import Members, class_lookup
 from surgsynth.data.frames import evenly_spaced
 from surgsynth.data.images import IGNORE, Shape, fit, fit_mask, opened, pngs_in, read_rgb
 from surgsynth.data.store import FrameStore
 from surgsynth.device import Compute, choose_compute
-from surgsynth.evaluate.augment import jitter_color, move
-from surgsynth.evaluate.classes import Members, class_lookup
 from surgsynth.evaluate.networks import normalise
 from surgsynth.evaluate.overlap import hausdorff
 from surgsynth.evaluate.rows import Row
 from surgsynth.files import read_json
 from surgsynth.progress import in_threads, progress
 from surgsynth.runtime import Runtime
+from surgsynth.segment.augment import jitter_color, move
 from surgsynth.training.loop import Trainer
 from surgsynth.training.task import Batch, Objective, Task
 

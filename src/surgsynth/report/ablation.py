@@ -5,9 +5,9 @@ from pathlib import Path
 from surgsynth.color.bank import ColorBank
 from surgsynth.config.sections import Sampling
 from surgsynth.data.labelled import read_scene
+from surgsynth.data.sheet import draw_sheet
 from surgsynth.diffusion.folder import ModelInfo
 from surgsynth.progress import progress
-from surgsynth.report.sheet import draw_sheet
 from surgsynth.runtime import Runtime
 from surgsynth.translate.consistency import ConsistencyTranslator, Pretrained, usual_scales
 from surgsynth.translate.runner import shard_of

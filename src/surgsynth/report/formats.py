@@ -1,11 +1,12 @@
 """One table as CSV, Markdown and LaTeX."""
 
 import math
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
+
+from surgsynth.text import escape_markdown, inert
 
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -107,7 +108,7 @@ class Table:
     def frame(self) -> pd.DataFrame:
         records = []
         for labels, cells in self.rows:
-            record: dict[str, object] = dict(zip(self.labels, map(_inert, labels), strict=True))
+            record: dict[str, object] = dict(zip(self.labels, map(inert, labels), strict=True))
             for column, cell in zip(self.columns, cells, strict=True):
                 record[column.name] = cell.mean
                 if not math.isnan(cell.spread):
@@ -123,14 +124,5 @@ class Table:
         (folder / f"{self.name}.tex").write_text(self.latex(), encoding="utf-8")
 
 
-def escape_markdown(text: str) -> str:
-    return re.sub(r"([\\`*_|<>\[\]&$~])", r"\\\1", " ".join(text.split()))
-
-
 def _latex(text: str) -> str:
     return " ".join(text.split()).translate(str.maketrans(LATEX))
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet would run such a cell as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

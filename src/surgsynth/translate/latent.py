@@ -16,8 +16,8 @@ from surgsynth.diffusion.control_images import scene_control
 from surgsynth.diffusion.denoiser import FrozenControl, Steering, denoise
 from surgsynth.diffusion.folder import PROMPTS, ModelInfo
 from surgsynth.diffusion.sampler import draw_noises
+from surgsynth.fast_layers.streamline import streamlined
 from surgsynth.files import read_json
-from surgsynth.inference.streamline import streamlined
 from surgsynth.runtime import Runtime
 from surgsynth.seeding import seed_for
 from surgsynth.translate.encode import ModelView

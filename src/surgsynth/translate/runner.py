@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from surgsynth.config.sources import Source
-from surgsynth.data.catalog import Catalog, Item, list_labelled
+from surgsynth.data.catalog import Catalog, list_labelled
 from surgsynth.data.images import resize, shape_of
+from surgsynth.data.item import Item
 from surgsynth.data.labelled import Scene, read_scene
 from surgsynth.data.lens import is_blank
 from surgsynth.errors import UserError

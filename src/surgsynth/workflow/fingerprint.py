@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from surgsynth.config.study import BUILT_IN_BASES
-from surgsynth.data.catalog import Item
+from surgsynth.data.item import Item
 from surgsynth.data.walk import walk
 
 PACKAGE = Path(__file__).parents[1]

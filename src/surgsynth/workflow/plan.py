@@ -11,8 +11,8 @@ from surgsynth.config.sections import Control, Size
 from surgsynth.config.sources import Source
 from surgsynth.config.study import Study
 from surgsynth.data.catalog import Catalog, list_labelled
+from surgsynth.data.classes import Members, members
 from surgsynth.data.splits import Division, divide_frames, split_labelled
-from surgsynth.evaluate.classes import Members, members
 from surgsynth.evaluate.rows import REAL_ROWS, Run, row_named
 from surgsynth.report.names import CAPTIONS
 from surgsynth.workflow.fingerprint import digest, items_digest

@@ -8,10 +8,11 @@ from surgsynth import hub
 from surgsynth.baselines.texture_folder import texture_files
 from surgsynth.config.methods import METHODS
 from surgsynth.config.study import BUILT_IN_BASES, Study
-from surgsynth.data.catalog import held_out_count, is_held_out, missing_folder
+from surgsynth.data.catalog import missing_folder
+from surgsynth.data.classes import class_problems
 from surgsynth.data.layout import load_layout
+from surgsynth.data.patients import held_out_count, is_held_out
 from surgsynth.errors import BadFile, Finding, UserError, refuse
-from surgsynth.evaluate.classes import class_problems
 from surgsynth.progress import progress
 from surgsynth.simulate.classes import CLASSES
 from surgsynth.workflow.plan import DomainPlan, Plan

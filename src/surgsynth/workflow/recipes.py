@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from surgsynth.config.methods import METHODS, Method
 from surgsynth.config.rivals import LapMunit
 from surgsynth.config.sections import Section
-from surgsynth.share.credits import frame_credits, model_credit, source_credit
+from surgsynth.datasets.credits import frame_credits, model_credit, source_credit
 from surgsynth.workflow.fingerprint import code_digest, file_stamp, model_digest
 
 if TYPE_CHECKING:

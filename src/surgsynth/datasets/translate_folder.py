@@ -9,16 +9,16 @@ import numpy as np
 from surgsynth.config.sources import Source
 from surgsynth.config.study import Study
 from surgsynth.data.catalog import list_labelled
-from surgsynth.data.check import survey_labelled
+from surgsynth.data.check_labelled import survey_labelled
+from surgsynth.datasets.assembly import assemble
+from surgsynth.datasets.card import write_card
+from surgsynth.datasets.credits import model_credit, source_credit
+from surgsynth.datasets.privacy import PrivacyAudit
 from surgsynth.diffusion.folder import FIDELITY, PALETTES, ModelInfo
 from surgsynth.errors import BadFile, refuse
 from surgsynth.files import atomic, require_new_folder
 from surgsynth.progress import log
 from surgsynth.runtime import Runtime, named
-from surgsynth.share.card import write_card
-from surgsynth.share.credits import model_credit, source_credit
-from surgsynth.share.privacy import PrivacyAudit
-from surgsynth.translate.dataset import RECORD, assemble
 from surgsynth.translate.runner import run_translator
 
 
@@ -66,7 +66,7 @@ def translate_folder(
             assemble(
                 [shard], catalog.table.classes, audit, shard.name, recipe, folder, runtime.threads
             )
-            write_card(folder / RECORD, credits, folder / "README.md")
+            write_card(folder, credits, folder / "README.md")
 
 
 def _audit_for(model: Path) -> PrivacyAudit | None:

@@ -8,7 +8,7 @@ from diffusers.models.attention_processor import Attention, AttnProcessor2_0
 from numba import prange
 from torch import Tensor
 
-from surgsynth.inference.kernels import bits, kernel, narrow, widen
+from surgsynth.fast_layers.kernels import bits, kernel, narrow, widen
 
 SCORES_AT_ONCE = 2**20
 FEWEST_TOKENS = 1024

@@ -12,13 +12,13 @@ from helpers import run
 from torch import nn
 
 from surgsynth.device import Compute
-from surgsynth.inference import winograd
-from surgsynth.inference.attention import attend
-from surgsynth.inference.packed import PackedGeglu
-from surgsynth.inference.resnet import FusedResnet, activated
-from surgsynth.inference.streamline import DoubledThen, FoldedUpsample, streamlined
-from surgsynth.inference.winograd import WinogradConv
-from surgsynth.inference.winograd_float import FloatWinogradConv
+from surgsynth.fast_layers import winograd
+from surgsynth.fast_layers.attention import attend
+from surgsynth.fast_layers.packed import PackedGeglu
+from surgsynth.fast_layers.resnet import FusedResnet, activated
+from surgsynth.fast_layers.streamline import DoubledThen, FoldedUpsample, streamlined
+from surgsynth.fast_layers.winograd import WinogradConv
+from surgsynth.fast_layers.winograd_float import FloatWinogradConv
 
 CPU = torch.device("cpu")
 BFLOAT, FLOAT = Compute(CPU, torch.bfloat16), Compute(CPU, torch.float32)
@@ -135,7 +135,7 @@ def test_whole_networks_are_exact_in_float32(build, run, swapped, shape):
 def test_starting_the_kernels_leaves_torchs_threads_alone(tmp_path):
     # In a new process, since numba starts its pool only once.
     script = (
-        "import torch; from surgsynth.inference.kernels import follow_torch_threads;"
+        "import torch; from surgsynth.fast_layers.kernels import follow_torch_threads;"
         "torch.set_num_threads(1); follow_torch_threads(); print(torch.get_num_threads())"
     )
     assert run(["python", "-c", script], tmp_path, NUMBA_NUM_THREADS="2").stdout.split()[-1] == "1"

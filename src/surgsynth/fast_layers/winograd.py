@@ -8,8 +8,8 @@ import torch
 from numba import prange
 from torch import Tensor, nn
 
-from surgsynth.inference.kernels import bits, kernel, narrow, widen
-from surgsynth.inference.packed import PackedLinear
+from surgsynth.fast_layers.kernels import bits, kernel, narrow, widen
+from surgsynth.fast_layers.packed import PackedLinear
 
 # The transformed tiles of one pass should stay in the processor's cache.
 TILES_AT_ONCE = 512

@@ -13,12 +13,12 @@ from diffusers.models.upsampling import Upsample2D
 from torch import Tensor, nn
 
 from surgsynth.device import Compute, M
-from surgsynth.inference.attention import BlockedAttention
-from surgsynth.inference.kernels import follow_torch_threads
-from surgsynth.inference.packed import PackedGeglu, PackedLinear
-from surgsynth.inference.resnet import FusedResnet, suits_fusing
-from surgsynth.inference.winograd import WinogradConv, suits_winograd
-from surgsynth.inference.winograd_float import FloatWinogradConv, suits_float_winograd
+from surgsynth.fast_layers.attention import BlockedAttention
+from surgsynth.fast_layers.kernels import follow_torch_threads
+from surgsynth.fast_layers.packed import PackedGeglu, PackedLinear
+from surgsynth.fast_layers.resnet import FusedResnet, suits_fusing
+from surgsynth.fast_layers.winograd import WinogradConv, suits_winograd
+from surgsynth.fast_layers.winograd_float import FloatWinogradConv, suits_float_winograd
 
 # Smaller weights stay in the cache, and gain nothing by packing.
 PACKED_FROM = 256 * 256

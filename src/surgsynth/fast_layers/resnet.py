@@ -7,7 +7,7 @@ from diffusers.models.resnet import ResnetBlock2D
 from numba import prange
 from torch import Tensor, nn
 
-from surgsynth.inference.kernels import kernel, power_of_two
+from surgsynth.fast_layers.kernels import kernel, power_of_two
 
 # Longer sums go on in float64.
 PIXELS_AT_ONCE = 64

@@ -7,8 +7,8 @@ import torch
 from numba import prange
 from torch import Tensor, nn
 
-from surgsynth.inference.kernels import kernel
-from surgsynth.inference.winograd import corner, is_plain
+from surgsynth.fast_layers.kernels import kernel
+from surgsynth.fast_layers.winograd import corner, is_plain
 
 TILES_AT_ONCE = 128
 # Lavin and Gray's matrices, for the points 0, 1, -1, 2, -2 and infinity.

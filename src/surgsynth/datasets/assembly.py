@@ -1,7 +1,6 @@
 """Shards become a data set: audited, listed in a manifest, and free of real frames' names."""
 
 import shutil
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +8,13 @@ import numpy as np
 import pandas as pd
 
 from surgsynth.data.images import opened, pngs_in
+from surgsynth.datasets.privacy import PrivacyAudit
+from surgsynth.datasets.record import DatasetRecord, real_content_of
 from surgsynth.errors import UserError
 from surgsynth.files import read_json, write_json
 from surgsynth.progress import log, progress
 from surgsynth.runtime import Runtime
-from surgsynth.share.privacy import PrivacyAudit
 from surgsynth.translate.runner import SUMMARY
-
-FORMAT = 1
-RECORD = "dataset.json"
 
 
 def collect_shards(
@@ -72,14 +69,13 @@ def assemble(
         "held_out_similarity": audit.chance,
         "highest_similarity": max(similarities),
     }
-    record = {
-        "format": FORMAT,
-        "surgsynth": version("surgsynth"),
-        "method": method,
-        "images": len(rows),
-        "blank": sum(map(len, summaries["blank"])),
-        "seconds_per_image": summaries["seconds"].sum() / summaries["scenes"].sum(),
-        "privacy": privacy,
-        "recipe": recipe | ({"as_run": facts} if facts else {}),
-    }
-    write_json(out / RECORD, record)
+    DatasetRecord(
+        method=method,
+        images=len(rows),
+        blank=sum(map(len, summaries["blank"])),
+        seconds_per_image=summaries["seconds"].sum() / summaries["scenes"].sum(),
+        privacy=privacy,
+        recipe=recipe | ({"as_run": facts} if facts else {}),
+        real_content=real_content_of(method),
+        labelled_patients=recipe.get("labelled_patients", 0),
+    ).write(out)

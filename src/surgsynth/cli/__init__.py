@@ -1,0 +1,28 @@
+"""The `surgsynth` command. Each subcommand imports what it needs, so that help is instant."""
+
+import argparse
+import sys
+
+from surgsynth.cli import bench, check, export, study, translate
+from surgsynth.errors import UserError
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    from surgsynth.progress import start_logging
+
+    start_logging()
+    try:
+        return options.run(options) or 0
+    except (UserError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("surgsynth", description="Labelled synthetic surgical images.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    for module in (study, check, translate, export, bench):
+        module.register(commands)
+    return parser

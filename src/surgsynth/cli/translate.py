@@ -1,0 +1,31 @@
+"""`surgsynth translate`."""
+
+import argparse
+
+from surgsynth.cli.arguments import Commands, add_source_options, user_path
+
+
+def register(commands: Commands) -> None:
+    translate = commands.add_parser("translate", help="run a trained model on a folder of scenes")
+    for name in ("--model", "--scenes", "--out"):
+        translate.add_argument(name, type=user_path, required=True, metavar="DIR")
+    translate.add_argument("--steps", type=int, nargs="+", default=[1], metavar="N")
+    translate.add_argument(
+        "--study", type=user_path, nargs="+", help="take the settings from a study"
+    )
+    translate.add_argument("--autoencoder", type=user_path, metavar="DIR", help="a light one")
+    translate.set_defaults(run=_translate)
+    add_source_options(translate)
+
+
+def _translate(options: argparse.Namespace) -> None:
+    from surgsynth.config.load import read_study
+    from surgsynth.config.sources import Source
+    from surgsynth.config.study import Study
+    from surgsynth.datasets.translate_folder import translate_folder
+
+    study = read_study(options.study) if options.study else Study.model_construct()
+    scenes = Source(path=options.scenes, layout=options.layout, labels=options.labels)
+    steps = sorted(set(options.steps))
+    translate_folder(options.model, scenes, options.out, steps, study, options.autoencoder)
+    print(f"Wrote {options.out}")
