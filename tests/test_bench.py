@@ -5,6 +5,7 @@ import pytest
 from helpers import CPU, SHAPE, load
 
 from surgsynth.bench.memory import watch_memory
+from surgsynth.bench.read_video import read_video_case
 from surgsynth.bench.recolor import recolor_case
 from surgsynth.bench.run import measure
 from surgsynth.bench.training import training_case
@@ -67,3 +68,13 @@ def test_the_table_has_the_fixed_columns(tmp_path):
     )
     assert list(row)[:6] == ["case", "ours_s", "peer", "peer_s", "ratio", "device"]
     assert np.isclose(row["ratio"], row["peer_s"] / row["ours_s"])
+
+
+def test_both_video_readers_give_the_same_frames(tmp_path):
+    case, frames = read_video_case(tmp_path, (160, 96), 30, 6), []
+    for side in (case.ours, case.peer):
+        (out := tmp_path / str(len(frames))).mkdir()
+        side.run(out)
+        frames.append(np.load(out / "frames.npy").astype(int))
+    assert len(frames[0]) == 6
+    assert np.abs(frames[0] - frames[1]).mean() < 1

@@ -14,6 +14,7 @@ import torch
 from surgsynth.bench.case import Case, Side
 from surgsynth.bench.memory import watch_memory
 from surgsynth.bench.names import TRANSLATION
+from surgsynth.bench.read_video import read_video_case
 from surgsynth.bench.recolor import recolor_case
 from surgsynth.bench.training import training_case
 from surgsynth.bench.translation import translation_cases
@@ -24,6 +25,7 @@ from surgsynth.progress import log
 from surgsynth.runtime import Runtime, hardware
 
 SHAPE, RECOLORED_SCENES = (512, 512), 1000
+VIDEO_SHAPE, VIDEO_SECONDS, VIDEO_SAMPLES = (1920, 1080), 3600, 60
 # Two optimisers' state for all of SD's weights would not fit a small machine, hence LoRA.
 TRAINING: dict[str, dict[str, Any]] = {
     "cpu": {"steps": 1, "batch_size": 2, "crop": 256, "lora_rank": 64},
@@ -46,7 +48,9 @@ def _cases(names: Collection[str], work: Path, runtime: Runtime) -> Iterator[Cas
     models = work / "models"
     if "recolor" in names:
         yield recolor_case(work, SHAPE, RECOLORED_SCENES, Recolor(), runtime)
-    if set(names) - {"recolor"}:
+    if "read_video" in names:
+        yield read_video_case(work, VIDEO_SHAPE, VIDEO_SECONDS, VIDEO_SAMPLES)
+    if set(names) & {*TRANSLATION, "finetune", "distill"}:
         save_random_models(models)
     if set(names) & set(TRANSLATION):
         yield from (c for c in translation_cases(models, work, SHAPE, runtime) if c.name in names)
