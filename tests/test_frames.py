@@ -132,7 +132,7 @@ def test_prepare_drops_and_lists_what_is_unusable(tmp_path, pictures):
     dropped = pd.read_csv(tmp_path / "out" / "dropped.csv")
     reasons = {f.rpartition("/")[2]: r.split()[:2] for f, r in dropped.itertuples(index=False)}
     assert reasons == {
-        "raw, video video0": ["kept", "from"],
+        "raw, patient video0": ["kept", "from"],
         "black.jpg": ["black", "or"],
         "cut.png": ["is", "truncated"],
         "gone.png": ["is", "truncated"],
@@ -184,7 +184,9 @@ def test_check_samples_a_large_folder_and_says_so(tmp_path, pictures, capsys, mo
         save(tmp_path / f"{picture.name}.png", picture.image)
     monkeypatch.setattr(checking, "MOST_DECODED", 5)
     assert main(["check", str(tmp_path)]) == 0
-    assert "about 24 usable images, 1 videos\n  sizes: 224x128 (5)" in capsys.readouterr().out
+    shown = capsys.readouterr().out
+    assert "about 24 usable images, 1 videos" in shown
+    assert "sizes: 224x128 (5)" in shown
 
 
 @pytest.mark.parametrize("surround", [(0, 0, 0), (16, 16, 16), (10, 0, 0), (35, 4, 4)])

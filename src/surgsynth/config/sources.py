@@ -1,5 +1,6 @@
 """Settings that say where data is and what its classes mean."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,6 +27,8 @@ class Source(Section):
     path: UserPath
     layout: str | None = None
     labels: dict[str, Any] | UserPath | None = None
+    # Finds the patient's name in a file's path below the folder.
+    patient: re.Pattern[str] | None = None
     split: Split | None = None
     exclude: Names = []
     inverse_depth: bool = False

@@ -1,6 +1,7 @@
 """What is in a study's folders, and what is wrong, all in one list."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 from surgsynth.config.prepare import Prepare
@@ -9,7 +10,7 @@ from surgsynth.data.catalog import list_labelled
 from surgsynth.data.check_labelled import survey_labelled
 from surgsynth.data.frames import FrameReader, evenly_spaced
 from surgsynth.data.item import Item
-from surgsynth.data.splits import divide_frames
+from surgsynth.data.splits import divide_frames, split_labelled
 from surgsynth.data.survey import THUMBNAIL, Survey
 from surgsynth.data.video import video_seconds
 from surgsynth.errors import Finding, refuse
@@ -37,7 +38,7 @@ def survey_frames(survey: Survey, items: list[Item], settings: Prepare, threads:
     if survey.is_estimate:
         survey.items = expected - (len(survey.skipped) - already_skipped)
         survey.videos = len({item.video for item in items})
-    survey.patients = {item.patient for item in items}
+    survey.note_patients(items)
     if items and not survey.items:
         survey.errors.append(Finding(survey.title, "holds no usable frame"))
     return survey
@@ -52,10 +53,14 @@ def survey_domains(
             found = divide_frames(domain.frames, domain.labelled, settings.held_out_share)
             survey = Survey(f"{name} training frames", skipped=found.skipped, errors=found.errors)
             surveys[f"{name}-frames"] = survey_frames(survey, found.train, settings, threads)
-        for kind, source in (("labelled", domain.labelled), ("scenes", domain.scenes)):
-            if source:
-                catalog = list_labelled(source)
-                surveys[f"{name}-{kind}"] = survey_labelled(catalog, threads, kind == "scenes")
+            survey.note_patients([replace(i, split="train") for i in found.train] + found.withheld)
+        if domain.labelled:
+            catalog = split_labelled(domain.labelled, settings.held_out_share)
+            survey = surveys[f"{name}-labelled"] = survey_labelled(catalog, threads)
+            survey.note_patients(catalog.items)
+        if domain.scenes:
+            survey = survey_labelled(list_labelled(domain.scenes), threads, True)
+            surveys[f"{name}-scenes"] = replace(survey, patients=set(), grouping=[])
     return surveys
 
 

@@ -45,7 +45,7 @@ class FrameReader:
     _seen: dict[bytes, str] = field(default_factory=dict)
 
     def read(self, items: Iterable[Item]) -> Iterator[Frame]:
-        for _, of_video in groupby(items, lambda item: item.video):
+        for _, of_video in groupby(items, lambda item: (item.patient, item.video)):
             previous = None
             for frame in self._decode(list(of_video)):
                 if reason := self._reason_to_drop(frame, previous):

@@ -3,100 +3,138 @@
 import posixpath
 import re
 import sys
-from collections.abc import Iterator
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from surgsynth.config.sources import Source
 from surgsynth.data.item import Item
 from surgsynth.data.layout import Layout
+from surgsynth.data.naming import (
+    explicit_patient,
+    guess_patients,
+    patient_key,
+    split_of_folder,
+    video_of,
+)
 from surgsynth.data.walk import natural
 from surgsynth.errors import Finding
 from surgsynth.seeding import shuffled
 
-SPLIT_FOLDERS = {"train": "train", "val": "val", "validation": "val", "test": "test"}
-STRUCTURAL_FOLDERS = {"images", "frames", "videos", *SPLIT_FOLDERS}
+MOST_LISTED = 20
+PATTERN_HINT = "if the patients are told apart wrongly, give the source a `patient` pattern"
 
 
 def group_items(items: list[Item], source: Source, layout: Layout) -> list[Finding]:
     """Fills in the items' videos, patients and splits, and sorts them. Gives the errors."""
+    ends_in_file = {}
     for item in items:
         stem = posixpath.splitext(item.relative)[0]
-        item.video = item.patient = sys.intern(item.video or _video_of(stem, item.is_video))
-        parts = (SPLIT_FOLDERS.get(part.lower()) for part in stem.split("/")[:-1])
-        item.split = next(filter(None, parts), None)
-    items.sort(key=lambda item: natural(f"{item.video}\0{item.name}"))
-    return list(_assign_splits(items, source, layout))
-
-
-def hold_out(items: list[Item], share: float, videos: list[str]) -> None:
-    """Where nothing says how to split, keep a seeded share of the videos for validation."""
-    if len(videos) > 1 and all(item.split is None for item in items):
-        held = set(shuffled(videos, "held out")[: held_out_count(len(videos), share)])
+        folders = stem.split("/")[:-1]
+        item.video = sys.intern(item.video or video_of(stem, item.is_video))
+        item.split = next(filter(None, map(split_of_folder, folders)), None)
+        ends_in_file[item.video] = item.is_video or posixpath.basename(item.video) not in folders
+    errors = []
+    if source.patient:
+        errors += _match_patients(items, source.patient, source)
+    elif layout.numbering:
         for item in items:
-            item.split = "val" if item.video in held else "train"
+            item.patient = item.video
+    else:
+        _guess_patients(items, ends_in_file, source)
+    items.sort(key=lambda item: natural(f"{item.patient}\0{item.video}\0{item.name}"))
+    return errors + list(_assign_splits(items, source, layout))
 
 
-def held_out_count(videos: int, share: float) -> int:
-    return min(videos - 1, max(1, round(share * videos)))
+def _match_patients(items: list[Item], pattern: re.Pattern[str], source: Source) -> list[Finding]:
+    unmatched = []
+    for item in items:
+        name = ""
+        if match := pattern.search(item.relative):
+            groups = "/".join(filter(None, match.groups()))
+            name = match.groupdict().get("patient") or groups or match[0]
+        if not name:
+            unmatched.append(item.relative)
+        item.patient = sys.intern(name or item.video)
+    reason = f"the `patient` pattern finds no name in {listed(unmatched)}; mend it, or `exclude`"
+    return [Finding(str(source.path), reason)] if unmatched else []
+
+
+def _guess_patients(items: list[Item], ends_in_file: dict[str, bool], source: Source) -> None:
+    folder = source.path.absolute().name
+    guessed = guess_patients(dict(sorted(ends_in_file.items())))
+    own = explicit_patient(folder)
+    for item in items:
+        name = guessed[item.video]
+        if own and "/" not in item.relative and not explicit_patient(name):
+            name = own
+        # With no names at all, the user's own folders are all that tells patients apart.
+        item.patient = name or sys.intern(f"{folder}/{item.split}" if item.split else folder)
+
+
+def hold_out(items: list[Item], share: float, patients: list[str]) -> None:
+    """Where nothing says how to split, keep a seeded share of the patients for validation."""
+    if len(patients) > 1 and all(item.split is None for item in items):
+        held = set(shuffled(patients, "held out")[: held_out_count(len(patients), share)])
+        for item in items:
+            item.split = "val" if item.patient in held else "train"
+
+
+def held_out_count(patients: int, share: float) -> int:
+    return min(patients - 1, max(1, round(share * patients)))
 
 
 def is_held_out(item: Item) -> bool:
     return item.split in ("val", "test")
 
 
-def _video_of(stem: str, is_video: bool) -> str:
-    """A video is a file or a folder or, among loose frames, what precedes the frame number."""
-    *folders, file = stem.split("/")
-    parts = [folder for folder in folders if folder.lower() not in STRUCTURAL_FOLDERS]
-    loose = not folders or folders[-1].lower() in STRUCTURAL_FOLDERS
-    prefix = re.fullmatch(r"(.+?)[_-](?:frame[_-]?)?\d+(?: \(\d+\))?", file) if loose else None
-    if is_video:
-        parts.append(file)
-    elif prefix and prefix[1].lower() not in ("frame", "img", "image"):
-        parts.append(prefix[1])
-    return "/".join(parts) or "."
+def listed(names: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    rest = len(unique) - MOST_LISTED
+    return ", ".join(unique[:MOST_LISTED]) + f" and {rest} more" * (rest > 0)
 
 
 def _assign_splits(items: list[Item], source: Source, layout: Layout) -> Iterator[Finding]:
     split = source.split or layout.split
     if split is None:
-        # A video with frames in two splits' folders is held out as a whole.
-        held = {item.video: item.split for item in items if is_held_out(item)}
+        # A patient with frames in two splits' folders goes to the more guarded one.
+        held = {i.patient: name for name in ("val", "test") for i in items if i.split == name}
         for item in items:
-            item.split = held.get(item.video, item.split)
+            item.split = held.get(item.patient, item.split)
         return
-    videos = list(dict.fromkeys(item.video for item in items))
+    videos: dict[str, set[str]] = defaultdict(set)
+    for item in items:
+        videos[item.patient].add(item.video)
     split_of = dict.fromkeys(videos, "train")
     for name, entries in (("val", split.val), ("test", split.test)):
         for entry in entries:
-            named = [video for video in videos if names_video(entry, video)]
+            named = _patients_named(entry, videos)
             split_of.update(dict.fromkeys(named, name))
             if source.split and videos and not named:
-                reason = (
-                    f"split.{name} names `{entry}`, but the videos are {', '.join(videos[:20])}"
-                )
-                yield Finding(str(source.path), reason)
+                reason = f"split.{name} names `{entry}`, but the patients are {listed(videos)}"
+                yield Finding(str(source.path), f"{reason}; {PATTERN_HINT}")
     for item in items:
-        item.split = split_of[item.video]
+        item.split = split_of[item.patient]
 
 
-def known_patient(layout: Layout, video: str) -> str:
-    """One name for an operation, whichever data set it is read from."""
-    number = video_number(video)
+def _patients_named(entry: str, videos: dict[str, set[str]]) -> list[str]:
+    """Whom an entry of a split list means: `P005`, `8`, `41-80`, or a video or folder."""
+    if entry in videos:
+        return [entry]
+    if span := re.fullmatch(r"(\d+)(?:-(\d+))?", entry):
+        numbers = range(int(span[1]), int(span[2] or span[1]) + 1)
+        return [name for name in videos if (n := patient_number(name)) is not None and n in numbers]
+    owners = [name for name, own in videos.items() if any(f"/{entry}/" in f"/{v}/" for v in own)]
+    return owners or [name for name in videos if patient_key(name) == patient_key(entry)]
+
+
+def known_patient(layout: Layout, patient: str) -> str:
+    """One name for a patient, whichever data set they are read from."""
+    number = patient_number(patient)
     if layout.numbering is None or number is None:
-        return video
+        return patient_key(patient)
     return layout.same_patient.get(number, f"{layout.numbering} {number}")
 
 
-@cache
-def video_number(video: str) -> int | None:
-    numbers = re.findall(r"\d+", video)
+def patient_number(patient: str) -> int | None:
+    numbers = re.findall(r"\d+", patient)
     return int(numbers[-1]) if numbers else None
-
-
-def names_video(entry: str, video: str) -> bool:
-    """Whether an entry of a split list, such as `VID08`, `8` or `41-80`, means this video."""
-    if entry == video:
-        return True
-    span, number = re.fullmatch(r"(\d+)(?:-(\d+))?", entry), video_number(video)
-    return bool(span and number is not None and int(span[1]) <= number <= int(span[2] or span[1]))

@@ -44,12 +44,11 @@ def prepare_frames(
         settings = settings.model_copy(update={"max_frames_per_video": limit})
     reader = FrameReader(shape, settings, runtime.threads)
     for split in SPLITS:
-        held_out = [item for item in division.held_out if item.split == split]
         if labelled:
             # A copy among the training frames must be refused below, not dropped here.
             reader.forget_frames()
-        frames = reader.read(division.train if split == "train" else held_out)
-        records = (Record(frame.item.video, frame.origin, frame.image) for frame in frames)
+        frames = reader.read(division.train if split == "train" else division.reference(split))
+        records = (Record(frame.item.patient, frame.origin, frame.image) for frame in frames)
         FrameStore(out / split).write(progress(records, f"{split} frames"))
     refuse("The frames cannot be used", reader.errors)
     _finish(out, division.skipped + reader.skipped)
@@ -74,7 +73,7 @@ def _labelled_records(
 ) -> Iterator[Record]:
     def read(item: Item) -> Record:
         scene = read_scene(catalog, item)
-        return Record(item.video, item.path, fit(scene.image, shape), fit_mask(scene.mask, shape))
+        return Record(item.patient, item.path, fit(scene.image, shape), fit_mask(scene.mask, shape))
 
     for record in in_threads(read, items, threads):
         if is_blank(record.image):
@@ -99,7 +98,7 @@ def _finish(out: Path, skipped: list[Finding]) -> None:
     dropped.to_csv(out / "dropped.csv", index=False, errors="replace")
     reasons = Counter(finding.reason.split(" of ")[0].split(" (")[0] for finding in skipped)
     log.info(
-        "Kept %d training frames of %d videos, and %d held-out frames. Dropped: %s. The log and "
+        "Kept %d training frames of %d patients, and %d held-out frames. Dropped: %s. The log and "
         "dropped.csv name each.",
         len(train),
         len(set(train.cases)),
@@ -109,7 +108,7 @@ def _finish(out: Path, skipped: list[Finding]) -> None:
 
 
 def _palettes(store: FrameStore) -> np.ndarray:
-    """A sample of each training video's colours, shaped (videos, colours, 3)."""
+    """A sample of each training patient's colours, shaped (patients, colours, 3)."""
     palettes = []
     for case in np.unique(store.cases):
         rng = rng_for("palette", case)

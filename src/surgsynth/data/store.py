@@ -17,20 +17,21 @@ from surgsynth.errors import Finding
 
 @dataclass(frozen=True)
 class Record:
-    video: str
+    patient: str
     origin: str
     image: np.ndarray
     mask: np.ndarray | None = None
 
 
 class FrameStore:
-    """One split. `index.csv` gives each frame's case (its video's number) and its origin."""
+    """One split. `index.csv` gives each frame's case (its patient's number) and its origin."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.signatures = RowFile(folder / "signatures.bin")
 
     def write(self, records: Iterable[Record]) -> None:
+        """The records come in the natural order of their patients."""
         self.folder.mkdir(parents=True)
         cases: dict[str, int] = {}
         with (self.folder / "index.csv").open("w", encoding="utf-8", errors="replace") as file:
@@ -41,7 +42,7 @@ class FrameStore:
                 if record.mask is not None:
                     write_png(self.mask_file(number), record.mask)
                 self.signatures.append(signature(record.image)[None])
-                index.writerow([cases.setdefault(record.video, len(cases)), record.origin])
+                index.writerow([cases.setdefault(record.patient, len(cases)), record.origin])
 
     @cached_property
     def cases(self) -> np.ndarray:

@@ -1,12 +1,15 @@
 """What one source was found to hold."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from surgsynth.data.images import Shape
+from surgsynth.data.item import Item
+from surgsynth.data.patients import PATTERN_HINT, listed
 from surgsynth.data.sheet import draw_sheet
 from surgsynth.errors import Finding
 
@@ -19,6 +22,8 @@ class Survey:
     items: int = 0
     videos: int = 0
     patients: set[str] = field(default_factory=set)
+    # The grouping and the splits, as `note_patients` words them.
+    grouping: list[str] = field(default_factory=list)
     # How many of the items have a mask.
     labelled: int = 0
     sizes: Counter[Shape] = field(default_factory=Counter)
@@ -28,9 +33,27 @@ class Survey:
     errors: list[Finding] = field(default_factory=list)
     is_estimate: bool = False
 
+    def note_patients(self, items: Iterable[Item]) -> None:
+        """Record who is in which split, and which videos were taken for one patient."""
+        splits: dict[str | None, dict[str, dict[str, None]]] = {}
+        for item in items:
+            splits.setdefault(item.split, {}).setdefault(item.patient, {})[item.video] = None
+        self.patients = {patient for patients in splits.values() for patient in patients}
+        self.grouping = []
+        for split in (None, "train", "val", "test"):
+            names = [
+                f"{patient} ({len(videos)} videos)" if len(videos) > 1 else patient
+                for patient, videos in splits.get(split, {}).items()
+            ]
+            if names:
+                self.grouping.append(f"{split or 'all'}, {len(names)} patients: {listed(names)}")
+        if any(len(videos) > 1 for patients in splits.values() for videos in patients.values()):
+            self.grouping.append(PATTERN_HINT)
+
     def describe(self) -> str:
         about = "about " if self.is_estimate else ""
         lines = [f"{self.title}: {about}{self.items} usable images, {self.videos} videos"]
+        lines += [f"  {line}" for line in self.grouping]
         if self.sizes:
             sizes = (f"{w}x{h} ({count})" for (w, h), count in self.sizes.most_common(8))
             lines.append(f"  sizes: {', '.join(sizes)}")
