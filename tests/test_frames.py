@@ -10,16 +10,17 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
+from footage import write_video
 from helpers import CPU, SHARED, needs_shared, save
 from PIL import Image
 
 from surgsynth.cli import main
 from surgsynth.config.prepare import Prepare
-from surgsynth.config.sources import Source
+from surgsynth.config.sources import Domain, Source
 from surgsynth.data import check as checking
 from surgsynth.data.catalog import list_frames
 from surgsynth.data.frames import FrameReader
-from surgsynth.data.images import read_rgb
+from surgsynth.data.images import read_rgb, resize
 from surgsynth.data.lens import inside_lens, lens_colors, lens_square
 from surgsynth.data.prepare import prepare_frames
 from surgsynth.data.store import FrameStore
@@ -35,14 +36,6 @@ def read(folder, **settings):
 def check(capsys, *arguments):
     code = main(["check", *map(str, arguments), "--json"])
     return code, json.loads(capsys.readouterr().out)
-
-
-def write_video(path, images, codec="mp4v", rate=10):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), rate, SIZE)
-    for image in images:
-        writer.write(image[..., ::-1])
-    writer.release()
 
 
 def test_a_messy_folder_reads_as_a_clean_one(tmp_path, pictures):
@@ -218,3 +211,12 @@ def test_the_shared_data_as_it_is(capsys):
     assert check(capsys, data / "cholecseg8k", "--layout", "cholecseg8k")[1]["items"] == 1
     code, found = check(capsys, data)
     assert (code, found["items"], found["videos"]) == (0, 1082 + 64 + 412 + 1, 47)
+
+
+def test_check_counts_under_the_studys_caps(tmp_path, pictures):
+    for n, picture in enumerate(pictures[:9]):
+        save(tmp_path / f"op{n % 3}" / f"{n}.png", resize(picture.image, (64, 48)))
+    domains = {"own": Domain(frames=[Source(path=tmp_path)])}
+    for caps, count in (({}, 6), ({"max_frames_per_video": 2}, 4), ({"max_frames": 2}, 2)):
+        [survey] = checking.survey_domains(domains, Prepare(**caps), 1).values()
+        assert survey.items == count

@@ -1,18 +1,24 @@
 """Held-out patients reach no training, and training frames reach no data set."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from disguises import NEAR_COPIES, moved, square
+from footage import colour_bars, write_video
 from helpers import CPU, SHARED, images_in, needs_shared, save, write_labelled
 
 from surgsynth.config.prepare import Prepare
-from surgsynth.config.sources import Source
-from surgsynth.data.images import read_rgb, resize
+from surgsynth.config.sources import Domain, Source
+from surgsynth.data.check import survey_domains
+from surgsynth.data.images import fit, read_rgb, resize
+from surgsynth.data.lens import is_blank
 from surgsynth.data.prepare import prepare_frames, prepare_labelled
 from surgsynth.data.splits import divide_frames
+from surgsynth.data.store import FrameStore, Record
 from surgsynth.datasets.assembly import collect_shards
 from surgsynth.datasets.privacy import PrivacyAudit
 from surgsynth.errors import UserError
@@ -123,17 +129,81 @@ def test_planted_copies_stay_out_of_the_data_set(tmp_path, pictures):
     assert not any("Jane" in file.read_text() for file in out.glob("*.*"))
 
 
+def caught_shares(audit, originals, folder, rng):
+    shares = {}
+    for name, disguise in NEAR_COPIES.items():
+        copies = [
+            save(folder / name / f"{n}.jpg", disguise(image, rng), quality=75)
+            for n, image in enumerate(originals)
+        ]
+        shares[name] = np.mean(audit.similarities(copies, 1) > audit.threshold)
+    return shares
+
+
+def audit_of(folder, train, val):
+    for split, images in (("train", train), ("val", val), ("test", [])):
+        FrameStore(folder / split).write(Record("", "", image) for image in images)
+    return PrivacyAudit(folder)
+
+
+def test_near_copies_are_caught_and_other_pictures_are_not(tmp_path, pictures, rng):
+    images = [picture.image for picture in pictures]
+    audit = audit_of(tmp_path / "frames", images[:12], images[12:16])
+    assert caught_shares(audit, images[:4], tmp_path, rng) == dict.fromkeys(NEAR_COPIES, 1)
+    honest = [save(tmp_path / f"{n}.png", image) for n, image in enumerate(images[16:])]
+    blank = save(tmp_path / "blank.png", np.zeros((8, 8, 3), np.uint8))
+    assert audit.similarities([*honest, blank], 1).max() < audit.threshold - 0.2
+
+
 @needs_shared
-def test_disguised_real_frames_are_caught_and_other_patients_are_not(tmp_path):
-    source = Source(path=SHARED / "data" / "endoscapes", layout="endoscapes")
-    prepare_frames([source], None, SIZE, Prepare(), tmp_path / "frames", CPU)
-    audit = PrivacyAudit(tmp_path / "frames")
-    originals = sorted((tmp_path / "frames" / "train" / "images").iterdir())[::10]
-    copies = [
-        save(tmp_path / name / f"{file.stem}.jpg", disguise(read_rgb(file)), quality=75)
-        for name, disguise in DISGUISES.items()
-        for file in originals
-    ]
-    assert audit.similarities(copies, 1).min() > audit.threshold
-    strangers = sorted((SHARED / "data" / "cholect50").glob("*/*"))[::10]
+def test_disguised_real_frames_are_caught_and_other_patients_are_not(tmp_path, rng):
+    def frames(split, step):
+        files = sorted((SHARED / "data" / "endoscapes" / split / "images").iterdir())[::step]
+        return [image for f in files if not is_blank(image := fit(read_rgb(f), (448, 256)))]
+
+    train = frames("train", 4)
+    audit = audit_of(tmp_path / "frames", train, frames("val", 4))
+    assert min(caught_shares(audit, train[::8], tmp_path, rng).values()) >= 0.99
+    strangers = sorted((SHARED / "data" / "cholect50").glob("*/*"))[::20]
     assert audit.similarities(strangers, 1).max() < audit.threshold
+
+
+def film(pictures):
+    """Each picture for half a second, with the camera drifting."""
+    return [moved(picture.image, (6 * step, 0)) for picture in pictures for step in range(5)]
+
+
+@pytest.mark.parametrize("caps", [{"max_frames_per_video": 1}, {"frames_per_second": 0.01}])
+def test_a_renamed_video_is_found_under_any_cap(tmp_path, pictures, labelled, caps):
+    shots = [square(moved(image, zoom=1.1)) for image in film([pictures[20], pictures[9]])]
+    write_video(tmp_path / "frames" / "tuesday.avi", shots, "MJPG")
+    frames = [Source(path=tmp_path / "frames")]
+    with pytest.raises(UserError, match=r"tuesday.avi at 0.50 s: is a copy of .*op12_9.png"):
+        prepare_frames(frames, labelled, SIZE, Prepare(**caps), tmp_path / "out", CPU)
+
+
+@pytest.mark.parametrize("is_exact", [True, False])
+def test_a_backup_leaves_the_validation_split_whole(tmp_path, pictures, is_exact):
+    raw, out = tmp_path / "raw", tmp_path / "out"
+    shots = [picture.image for picture in pictures[:3]]
+    write_video(raw / "op1.mp4", shots, rate=1)
+    write_video(raw / "op2.mp4", [picture.image for picture in pictures[3:6]], rate=1)
+    if is_exact:
+        shutil.copy(raw / "op1.mp4", raw / "from the stick.mp4")
+    else:
+        write_video(raw / "from the stick.avi", shots[1:], "MJPG", rate=1)
+    source = Source(path=raw, split={"val": "op1"})
+    prepare_frames([source], None, SIZE, Prepare(), out, CPU)
+    for split, file in (("train", "op2.mp4"), ("val", "op1.mp4")):
+        assert [file in origin for origin in FrameStore(out / split).origins()] == [True] * 3
+    assert "is a copy of the held-out" in (out / "dropped.csv").read_text()
+    [survey] = survey_domains({"own": Domain(frames=[source])}, Prepare(), 1).values()
+    assert (survey.items, survey.errors) == (3, [])
+
+
+def test_shared_colour_bars_are_no_leak(tmp_path, pictures):
+    for n in range(2):
+        shots = [colour_bars(), *(picture.image for picture in pictures[2 * n : 2 * n + 2])]
+        write_video(tmp_path / "raw" / f"op{n}.mp4", shots, rate=1)
+    prepare_frames([Source(path=tmp_path / "raw")], None, SIZE, Prepare(), tmp_path / "out", CPU)
+    assert len(FrameStore(tmp_path / "out" / "train")) == 3

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from surgsynth.config.prepare import Prepare
 from surgsynth.config.sources import Domain
 from surgsynth.data.catalog import list_labelled
 from surgsynth.data.check_labelled import survey_labelled
-from surgsynth.data.frames import FrameReader, evenly_spaced
+from surgsynth.data.frames import FrameReader, by_video, capped, evenly_spaced
 from surgsynth.data.item import Item
+from surgsynth.data.leakage import settle_leaks
 from surgsynth.data.splits import divide_frames, split_labelled
 from surgsynth.data.survey import THUMBNAIL, Survey
 from surgsynth.data.video import video_seconds
@@ -18,29 +20,55 @@ from surgsynth.progress import progress
 
 # Of more unlabelled frames than this, a sample is decoded. The prepare stage reads them all.
 MOST_DECODED = 3000
+ESTIMATE_FRAMES, MOST_VIDEOS_DECODED = 1000, 100
+
+
+def _expected_frames(video: list[Item], settings: Prepare) -> int:
+    rate, most = settings.frames_per_second, settings.max_frames_per_video or math.inf
+    counts = [math.ceil(video_seconds(item.path) * rate) for item in video if item.is_video]
+    stills = sum(not item.is_video for item in video)
+    return int(sum(min(count, most) for count in [stills, *counts]))
 
 
 def survey_frames(survey: Survey, items: list[Item], settings: Prepare, threads: int) -> Survey:
-    clips = [item for item in items if item.is_video]
-    stills = [item for item in items if not item.is_video]
-    lengths = [math.ceil(video_seconds(clip.path) * settings.frames_per_second) for clip in clips]
-    expected = len(stills) + sum(lengths)
+    """Reads as the prepare stage will, and so counts what will be used."""
+    settings, videos = capped(settings, items), list(by_video(items))
+    expected = sum(_expected_frames(video, settings) for video in videos)
     survey.is_estimate = expected > MOST_DECODED
-    first_only = max(3, 100 // len(clips)) if clips and survey.is_estimate else None
-    uncapped = settings.model_copy(update={"max_frames_per_video": None})
-    reader = FrameReader(THUMBNAIL, uncapped, threads, first_only, survey.skipped, survey.errors)
-    sample = [stills[i] for i in evenly_spaced(len(stills), MOST_DECODED)]
-    already_skipped, videos = len(survey.skipped), set()
-    for frame in progress(reader.read(sample + clips), "check frames"):
-        survey.sizes[frame.original_shape] += 1
-        videos.add(frame.item.video)
-    survey.items, survey.videos = survey.sizes.total(), len(videos)
+    sample = videos
     if survey.is_estimate:
-        survey.items = expected - (len(survey.skipped) - already_skipped)
-        survey.videos = len({item.video for item in items})
+        sample = [videos[number] for number in evenly_spaced(len(videos), MOST_VIDEOS_DECODED)]
+        each = min(max(1, ESTIMATE_FRAMES // len(sample)), MOST_DECODED)
+        limit = min(each, settings.max_frames_per_video or each)
+        settings = settings.model_copy(update={"max_frames_per_video": limit})
+    reader = FrameReader(
+        THUMBNAIL, settings, threads, survey.skipped, survey.errors, survey.screened
+    )
+    usable = set()
+    for frame in progress(reader.read(chain.from_iterable(sample)), "check frames"):
+        survey.sizes[frame.original_shape] += 1
+        usable.add(frame.item.video)
+    survey.items, survey.videos = survey.sizes.total(), len(usable)
+    if survey.is_estimate:
+        tried = sum(_expected_frames(video, settings) for video in sample)
+        survey.items = round(expected * survey.items / max(tried, survey.items, 1))
+        survey.videos += len(videos) - len(sample)
     survey.note_patients(items)
     if items and not survey.items:
         survey.errors.append(Finding(survey.title, "holds no usable frame"))
+    return survey
+
+
+def _survey_training_frames(name: str, domain: Domain, settings: Prepare, threads: int) -> Survey:
+    found = divide_frames(domain.frames, domain.labelled, settings.held_out_share)
+    # The search for copies reads everything, so a large one is left to the prepare stage.
+    videos = by_video(found.train + found.reference("val") + found.reference("test"))
+    if sum(_expected_frames(video, Prepare()) for video in videos) <= MOST_DECODED:
+        for leak in settle_leaks(found, bool(domain.labelled), settings.screen, threads):
+            found.errors.append(Finding(leak.file, f"{leak.reason}; remove it, or `exclude` it"))
+    survey = Survey(f"{name} training frames", skipped=found.skipped, errors=found.errors)
+    survey_frames(survey, found.train, settings, threads)
+    survey.note_patients([replace(item, split="train") for item in found.train] + found.withheld)
     return survey
 
 
@@ -50,10 +78,7 @@ def survey_domains(
     surveys = {}
     for name, domain in domains.items():
         if domain.frames:
-            found = divide_frames(domain.frames, domain.labelled, settings.held_out_share)
-            survey = Survey(f"{name} training frames", skipped=found.skipped, errors=found.errors)
-            surveys[f"{name}-frames"] = survey_frames(survey, found.train, settings, threads)
-            survey.note_patients([replace(i, split="train") for i in found.train] + found.withheld)
+            surveys[f"{name}-frames"] = _survey_training_frames(name, domain, settings, threads)
         if domain.labelled:
             catalog = split_labelled(domain.labelled, settings.held_out_share)
             survey = surveys[f"{name}-labelled"] = survey_labelled(catalog, threads)
@@ -70,4 +95,6 @@ def show_surveys(surveys: dict[str, Survey], sheets: Path) -> None:
         if survey.pictures:
             survey.save_sheet(sheet := sheets / f"{name}.png")
             print(f"  masks drawn over images: {sheet}")
+        if survey.screened.save(sheet := sheets / f"{name}-screened.png"):
+            print(f"  dropped and masked, private: {sheet}")
     refuse("The input cannot be used", [error for one in surveys.values() for error in one.errors])

@@ -1,9 +1,11 @@
-"""Streaming unlabelled frames from image and video files, without black ones or duplicates."""
+"""Streaming screened frames from image and video files, without black ones or duplicates."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import groupby, islice
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 import cv2
@@ -12,13 +14,16 @@ import numpy as np
 from surgsynth.config.prepare import Prepare
 from surgsynth.data.images import Shape, Unreadable, fit, read_rgb, shape_of
 from surgsynth.data.item import Item
-from surgsynth.data.lens import is_blank
+from surgsynth.data.screen import PROBES_PER_VIDEO, Screen, Screened, ScreeningSheet
+from surgsynth.data.stereo import one_eye, packing_of
 from surgsynth.data.video import sample_video
 from surgsynth.errors import BadFile, Finding
 from surgsynth.progress import in_threads
 
 # A paused recording repeats a frame up to coding noise.
 FROZEN_DIFFERENCE = 0.25
+# An item, where in it the frame is, and the frame. A still has none yet: it is decoded in a thread.
+Place = tuple[Item, str, np.ndarray | None]
 
 
 @dataclass(frozen=True)
@@ -33,68 +38,99 @@ def evenly_spaced(count: int, most: int | None) -> list[int]:
     return np.linspace(0, count - 1, min(count, most or count)).round().astype(int).tolist()
 
 
+def capped(settings: Prepare, train: list[Item]) -> Prepare:
+    """With `max_frames` shared out among the training videos."""
+    if not settings.max_frames or not train:
+        return settings
+    each = max(1, settings.max_frames // len({item.video for item in train}))
+    limit = min(each, settings.max_frames_per_video or each)
+    return settings.model_copy(update={"max_frames_per_video": limit})
+
+
+def by_video(items: Iterable[Item]) -> Iterator[list[Item]]:
+    return (list(group) for _, group in groupby(items, lambda item: (item.patient, item.video)))
+
+
+def read_still(item: Item) -> np.ndarray:
+    image = read_rgb(Path(item.path))
+    return one_eye(image, packing_of([image]))
+
+
+def places_in(
+    video: list[Item], rate: float, most: int | None, faults: list[BadFile]
+) -> Iterator[Place]:
+    stills = [item for item in video if not item.is_video]
+    for number in evenly_spaced(len(stills), most):
+        yield stills[number], stills[number].path, None
+    for item in video:
+        if item.is_video:
+            try:
+                for seconds, image in sample_video(item.path, rate, most):
+                    yield item, f"{item.path} at {seconds:.2f} s", image
+            except BadFile as error:
+                faults.append(error)
+
+
+def probes_of(video: list[Item]) -> Iterator[np.ndarray]:
+    """A few frames from all over a video, whatever the caps. Faults are left to the full pass."""
+    for item, _, image in places_in(video, 5, PROBES_PER_VIDEO, []):
+        with suppress(BadFile):
+            yield read_still(item) if image is None else image
+
+
 @dataclass
 class FrameReader:
     shape: Shape
     settings: Prepare
     threads: int
-    # For a quick look at long videos.
-    first_frames_only: int | None = None
     skipped: list[Finding] = field(default_factory=list)
     errors: list[Finding] = field(default_factory=list)
+    sheet: ScreeningSheet = field(default_factory=ScreeningSheet)
     _seen: dict[bytes, str] = field(default_factory=dict)
 
     def read(self, items: Iterable[Item]) -> Iterator[Frame]:
-        for _, of_video in groupby(items, lambda item: (item.patient, item.video)):
+        rate, most = self.settings.frames_per_second, self.settings.max_frames_per_video
+        for video in by_video(items):
+            faults: list[BadFile] = []
+            places = places_in(video, rate, most, faults)
+            screen = Screen(self.settings.screen, probes_of(video))
             previous = None
-            for frame in self._decode(list(of_video)):
-                if reason := self._reason_to_drop(frame, previous):
+            for result in in_threads(partial(self._screened, screen), places, self.threads):
+                if isinstance(result, BadFile):
+                    faults.append(result)
+                    continue
+                frame, screened = result
+                if reason := screened.fault or self._duplicate(frame, screened.probe, previous):
                     self.skipped.append(Finding(frame.origin, reason))
                 else:
-                    previous = frame
+                    previous = frame.origin, screened.probe
                     yield frame
+                if reason == screened.fault:
+                    self.sheet.note(frame.item.video, screened)
+            for fault in faults:
+                (self.skipped if isinstance(fault, Unreadable) else self.errors).append(
+                    fault.finding
+                )
 
     def forget_frames(self) -> None:
         self._seen.clear()
 
-    def _reason_to_drop(self, frame: Frame, previous: Frame | None) -> str | None:
-        if is_blank(frame.image):
-            return "black or blank"
-        digest = hashlib.sha1(frame.image.tobytes(), usedforsecurity=False).digest()
+    def _screened(self, screen: Screen, place: Place) -> tuple[Frame, Screened] | BadFile:
+        item, origin, image = place
+        try:
+            image = read_still(item) if image is None else image
+        except BadFile as error:
+            return error
+        screened = screen(image)
+        return Frame(item, origin, fit(screened.image, self.shape), shape_of(image)), screened
+
+    def _duplicate(
+        self, frame: Frame, probe: np.ndarray, previous: tuple[str, np.ndarray] | None
+    ) -> str | None:
+        digest = hashlib.sha1(probe.tobytes(), usedforsecurity=False).digest()
         if digest in self._seen:
             return f"duplicate of {self._seen[digest]}"
         self._seen[digest] = frame.origin
-        if previous and cv2.absdiff(frame.image, previous.image).mean() < FROZEN_DIFFERENCE:
-            return f"duplicate of {previous.origin}"
+        if previous and cv2.absdiff(probe, previous[1]).mean() < FROZEN_DIFFERENCE:
+            return f"duplicate of {previous[0]}"
         return None
-
-    def _decode(self, items: list[Item]) -> Iterator[Frame]:
-        stills = [item for item in items if not item.is_video]
-        chosen = [stills[i] for i in evenly_spaced(len(stills), self.settings.max_frames_per_video)]
-        for result in in_threads(self._decode_still, chosen, self.threads):
-            if isinstance(result, Frame):
-                yield result
-            else:
-                self._note(result)
-        for item in items:
-            if item.is_video:
-                try:
-                    yield from islice(self._decode_video(item), self.first_frames_only)
-                except BadFile as error:
-                    self._note(error)
-
-    def _note(self, error: BadFile) -> None:
-        (self.skipped if isinstance(error, Unreadable) else self.errors).append(error.finding)
-
-    def _decode_still(self, item: Item) -> Frame | BadFile:
-        try:
-            image = read_rgb(Path(item.path))
-        except BadFile as error:
-            return error
-        return Frame(item, item.path, fit(image, self.shape), shape_of(image))
-
-    def _decode_video(self, item: Item) -> Iterator[Frame]:
-        rate, most = self.settings.frames_per_second, self.settings.max_frames_per_video
-        for seconds, image in sample_video(item.path, rate, most):
-            origin = f"{item.path} at {seconds:.2f} s"
-            yield Frame(item, origin, fit(image, self.shape), shape_of(image))

@@ -3,19 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from surgsynth.config.prepare import Prepare
+from surgsynth.config.prepare import Prepare, Screening
 from surgsynth.config.sources import Source
 from surgsynth.data.catalog import Catalog
-from surgsynth.data.frames import FrameReader
-from surgsynth.data.images import Shape, fit, fit_mask
+from surgsynth.data.frames import FrameReader, by_video, capped, evenly_spaced
+from surgsynth.data.images import IGNORE, Shape, fit, fit_mask
 from surgsynth.data.item import Item
 from surgsynth.data.labelled import read_scene
-from surgsynth.data.lens import is_blank, lens_colors
+from surgsynth.data.leakage import REMEDY, copies_between, settle_leaks
+from surgsynth.data.lens import lens_colors
+from surgsynth.data.screen import PROBES_PER_VIDEO, Screen, Screened, ScreeningSheet
 from surgsynth.data.splits import divide_frames, split_labelled
 from surgsynth.data.store import FrameStore, Record
 from surgsynth.errors import Finding, UserError, refuse
@@ -38,62 +41,79 @@ def prepare_frames(
 ) -> None:
     division = divide_frames(sources, labelled, settings.held_out_share)
     refuse("The frames cannot be used", division.errors)
-    if settings.max_frames:
-        each = max(1, settings.max_frames // len({item.video for item in division.train}))
-        limit = min(each, settings.max_frames_per_video or each)
-        settings = settings.model_copy(update={"max_frames_per_video": limit})
-    reader = FrameReader(shape, settings, runtime.threads)
+    refuse(REMEDY, settle_leaks(division, bool(labelled), settings.screen, runtime.threads))
+    reader = FrameReader(shape, capped(settings, division.train), runtime.threads)
     for split in SPLITS:
-        if labelled:
-            # A copy among the training frames must be refused below, not dropped here.
-            reader.forget_frames()
+        reader.forget_frames()  # A split never loses its frames as duplicates of another's.
         frames = reader.read(division.train if split == "train" else division.reference(split))
         records = (Record(frame.item.patient, frame.origin, frame.image) for frame in frames)
-        FrameStore(out / split).write(progress(records, f"{split} frames"))
+        FrameStore(out / split).write(progress(records, f"{split} frames"), runtime.threads)
     refuse("The frames cannot be used", reader.errors)
-    _finish(out, division.skipped + reader.skipped)
+    _finish(out, division.skipped + reader.skipped, reader.sheet)
     np.save(out / "palettes.npy", _palettes(FrameStore(out / "train")))
 
 
 def prepare_labelled(
-    source: Source, shape: Shape, held_out_share: float, out: Path, runtime: Runtime
+    source: Source,
+    shape: Shape,
+    held_out_share: float,
+    out: Path,
+    runtime: Runtime,
+    screening: Screening | None = None,
 ) -> None:
+    screening, sheet = screening or Screening(), ScreeningSheet()
     catalog = split_labelled(source, held_out_share)
     refuse("The labelled frames cannot be used", catalog.errors)
     for split in SPLITS:
         items = [item for item in catalog.items if (item.split or "train") == split]
-        records = _labelled_records(catalog, items, shape, runtime.threads)
-        FrameStore(out / split).write(progress(records, f"{split} labelled frames"))
+        records = _labelled_records(catalog, items, shape, screening, sheet, runtime.threads)
+        FrameStore(out / split).write(
+            progress(records, f"{split} labelled frames"), runtime.threads
+        )
     write_json(out / "classes.json", catalog.table.classes)
-    _finish(out, catalog.skipped)
+    train, *held_out = (FrameStore(out / split) for split in SPLITS)
+    refuse(REMEDY, [finding for store in held_out for finding in copies_between(train, store)])
+    _finish(out, catalog.skipped, sheet)
 
 
 def _labelled_records(
-    catalog: Catalog, items: list[Item], shape: Shape, threads: int
+    catalog: Catalog,
+    items: list[Item],
+    shape: Shape,
+    screening: Screening,
+    sheet: ScreeningSheet,
+    threads: int,
 ) -> Iterator[Record]:
-    def read(item: Item) -> Record:
-        scene = read_scene(catalog, item)
-        return Record(item.patient, item.path, fit(scene.image, shape), fit_mask(scene.mask, shape))
+    def read(screen: Screen, item: Item) -> tuple[Record, Screened]:
+        scene = read_scene(catalog, item, with_planes=False)
+        screened, mask = screen(scene.image), scene.mask
+        if screened.covered is not None:
+            mask = np.where(screened.covered, np.uint8(IGNORE), mask)
+        image = fit(screened.image, shape)
+        return Record(item.patient, item.path, image, fit_mask(mask, shape)), screened
 
-    for record in in_threads(read, items, threads):
-        if is_blank(record.image):
-            catalog.skipped.append(Finding(record.origin, "black or blank"))
-        else:
-            yield record
+    for video in by_video(items):
+        screen = Screen(screening, labelled_probes(catalog, video))
+        for record, screened in in_threads(partial(read, screen), video, threads):
+            sheet.note(video[0].video, screened)
+            if screened.fault:
+                catalog.skipped.append(Finding(record.origin, screened.fault))
+            else:
+                yield record
 
 
-def _finish(out: Path, skipped: list[Finding]) -> None:
+def labelled_probes(catalog: Catalog, video: list[Item]) -> Iterator[np.ndarray]:
+    for number in evenly_spaced(len(video), PROBES_PER_VIDEO):
+        yield read_scene(catalog, video[number], with_planes=False).image
+
+
+def _finish(out: Path, skipped: list[Finding], sheet: ScreeningSheet) -> None:
     train, *held_out = (FrameStore(out / split) for split in SPLITS)
     for finding in skipped:
         log.debug("Dropped %s", finding)
     if not len(train):
         refuse("No usable training frame is left", skipped[:20])
         raise UserError("No usable training frame is left.")
-    refuse(
-        "Held-out pictures are among the training frames. Remove their videos, or list them "
-        "under `exclude`",
-        [finding for store in held_out for finding in train.copies_of(store)],
-    )
     dropped = pd.DataFrame(map(asdict, skipped), columns=["file", "reason"], dtype=object)
     dropped.to_csv(out / "dropped.csv", index=False, errors="replace")
     reasons = Counter(finding.reason.split(" of ")[0].split(" (")[0] for finding in skipped)
@@ -105,6 +125,12 @@ def _finish(out: Path, skipped: list[Finding]) -> None:
         sum(map(len, held_out)),
         ", ".join(f"{count} x {reason}" for reason, count in reasons.items()) or "nothing",
     )
+    if sheet.save(out / "screened.png"):
+        log.info(
+            "Removed overlays from %d frames. screened.png shows those, and frames from "
+            "outside the body. Keep it private.",
+            sheet.masked,
+        )
 
 
 def _palettes(store: FrameStore) -> np.ndarray:

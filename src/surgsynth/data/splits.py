@@ -9,7 +9,7 @@ from surgsynth.data.catalog import Catalog, list_frames, list_labelled
 from surgsynth.data.item import Item
 from surgsynth.data.naming import mentioned_keys, patient_key
 from surgsynth.data.patients import PATTERN_HINT, hold_out, is_held_out, known_patient
-from surgsynth.data.video import video_seconds
+from surgsynth.data.video import is_playable
 from surgsynth.data.walk import natural
 from surgsynth.errors import Finding
 
@@ -115,7 +115,7 @@ def _hold_out_frames(catalogs: list[Catalog], share: float) -> None:
         return
     # A broken file must not count as the training patient, or as the held-out one.
     usable = [
-        list({item.patient for item in one.items if not item.is_video or video_seconds(item.path)})
+        list({item.patient for item in one.items if not item.is_video or is_playable(item.path)})
         for one in catalogs
     ]
     for catalog, patients in zip(catalogs, usable, strict=True):

@@ -11,8 +11,9 @@ import pandas as pd
 
 from surgsynth.data.arrays import RowFile
 from surgsynth.data.images import read_rgb, write_png
-from surgsynth.data.signature import COPY_SIMILARITY, nearest, signature
-from surgsynth.errors import Finding
+from surgsynth.data.signature import signature
+from surgsynth.data.sketch import SketchFile, sketch
+from surgsynth.progress import in_threads
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,28 @@ class FrameStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.signatures = RowFile(folder / "signatures.bin")
+        self.sketches = SketchFile(folder / "sketches.bin")
 
-    def write(self, records: Iterable[Record]) -> None:
+    def write(self, records: Iterable[Record], threads: int = 1) -> None:
         """The records come in the natural order of their patients."""
         self.folder.mkdir(parents=True)
         cases: dict[str, int] = {}
         with (self.folder / "index.csv").open("w", encoding="utf-8", errors="replace") as file:
             index = csv.writer(file, lineterminator="\n")
             index.writerow(["case", "origin"])
-            for number, record in enumerate(records):
-                write_png(self.image_file(number), record.image)
-                if record.mask is not None:
-                    write_png(self.mask_file(number), record.mask)
-                self.signatures.append(signature(record.image)[None])
+            for record, its_signature, its_sketch in in_threads(
+                self._save, enumerate(records), threads
+            ):
+                self.signatures.append(its_signature[None])
+                self.sketches.append(its_sketch)
                 index.writerow([cases.setdefault(record.patient, len(cases)), record.origin])
+
+    def _save(self, numbered: tuple[int, Record]) -> tuple[Record, np.ndarray, np.ndarray]:
+        number, record = numbered
+        write_png(self.image_file(number), record.image)
+        if record.mask is not None:
+            write_png(self.mask_file(number), record.mask)
+        return record, signature(record.image), sketch(record.image)
 
     @cached_property
     def cases(self) -> np.ndarray:
@@ -60,14 +69,5 @@ class FrameStore:
     def image(self, number: int) -> np.ndarray:
         return read_rgb(self.image_file(number))
 
-    def copies_of(self, held_out: "FrameStore") -> list[Finding]:
-        """Frames of this store that show the same picture as a held-out frame."""
-        pairs = []
-        for chunk_number, chunk in enumerate(held_out.signatures.chunks(1024)):
-            similarity, match = nearest(chunk, self.signatures.chunks())
-            for i in np.flatnonzero(similarity > COPY_SIMILARITY):
-                pairs.append((match[i], chunk_number * 1024 + i))
-        if not pairs:
-            return []
-        mine, theirs = (pd.read_csv(s.folder / "index.csv")["origin"] for s in (self, held_out))
-        return [Finding(mine[i], f"is a copy of the held-out {theirs[j]}") for i, j in pairs]
+    def origins(self) -> list[str]:
+        return pd.read_csv(self.folder / "index.csv", dtype=str)["origin"].tolist()

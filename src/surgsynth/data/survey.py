@@ -10,6 +10,7 @@ import numpy as np
 from surgsynth.data.images import Shape
 from surgsynth.data.item import Item
 from surgsynth.data.patients import PATTERN_HINT, listed
+from surgsynth.data.screen import ScreeningSheet
 from surgsynth.data.sheet import draw_sheet
 from surgsynth.errors import Finding
 
@@ -32,6 +33,7 @@ class Survey:
     skipped: list[Finding] = field(default_factory=list)
     errors: list[Finding] = field(default_factory=list)
     is_estimate: bool = False
+    screened: ScreeningSheet = field(default_factory=ScreeningSheet)
 
     def note_patients(self, items: Iterable[Item]) -> None:
         """Record who is in which split, and which videos were taken for one patient."""
@@ -60,6 +62,8 @@ class Survey:
         if self.class_shares:
             shares = (f"{name} {share:.1%}" for name, share in self.class_shares.items())
             lines.append(f"  classes: {', '.join(shares)}")
+        if self.screened.masked:
+            lines.append(f"  overlays removed from {self.screened.masked} of the frames read")
         lines += [f"  skipped {finding}" for finding in self.skipped[:20]]
         if len(self.skipped) > 20:
             lines.append(f"  skipped {len(self.skipped) - 20} more; --json lists them all")

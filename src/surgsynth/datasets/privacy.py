@@ -5,32 +5,34 @@ from pathlib import Path
 
 import numpy as np
 
+from surgsynth.data.copies import COPY_SIMILARITY, CopyFinder
+from surgsynth.data.frames import evenly_spaced
 from surgsynth.data.images import read_rgb
-from surgsynth.data.signature import COPY_SIMILARITY, nearest, signature
+from surgsynth.data.sketch import sketch
 from surgsynth.data.store import FrameStore
+from surgsynth.errors import UserError
 from surgsynth.progress import in_threads, progress
 
-# What unrelated frames are taken to reach when no video is held out.
-ASSUMED_CHANCE = 0.4
-CHUNK = 1024
+# What unrelated frames are taken to reach when no patient is held out.
+ASSUMED_CHANCE = 0.25
+CHANCE_SAMPLES = 500
 
 
 class PrivacyAudit:
     def __init__(self, frames: Path) -> None:
-        self.train = FrameStore(frames / "train").signatures
-        held_out = (FrameStore(frames / split).signatures for split in ("val", "test"))
-        chance = [self._similarity(next(rows.chunks(CHUNK))) for rows in held_out if len(rows)]
+        train = FrameStore(frames / "train")
+        if len(train.sketches) != len(train):
+            raise UserError(f"{frames} is from an older version. Run `snakemake prepare` again.")
+        self.finder = CopyFinder(train.sketches)
+        chance = [
+            self.finder.nearest(held_out[number])[0]
+            for held_out in (FrameStore(frames / split).sketches for split in ("val", "test"))
+            for number in evenly_spaced(len(held_out), CHANCE_SAMPLES)
+        ]
         # How near another patient's frame comes to a training frame, by chance.
-        self.chance = float(np.quantile(np.concatenate(chance), 0.99)) if chance else ASSUMED_CHANCE
+        self.chance = float(np.quantile(chance, 0.99)) if chance else ASSUMED_CHANCE
         self.threshold = min(COPY_SIMILARITY, (1 + self.chance) / 2)
 
-    def _similarity(self, signatures: np.ndarray) -> np.ndarray:
-        return nearest(signatures, self.train.chunks())[0]
-
     def similarities(self, images: Sequence[Path], threads: int) -> np.ndarray:
-        results: list[float] = []
-        for start in progress(range(0, len(images), CHUNK), "privacy audit"):
-            files = images[start : start + CHUNK]
-            signatures = in_threads(lambda file: signature(read_rgb(file)), files, threads)
-            results.extend(self._similarity(np.stack(list(signatures))))
-        return np.array(results)
+        results = in_threads(lambda f: self.finder.nearest(sketch(read_rgb(f)))[0], images, threads)
+        return np.array(list(progress(results, "privacy audit", len(images))))
