@@ -62,6 +62,12 @@ sweep:
   guidance: [1, 2]
   scenes: 60
 
+labeller:
+  labelled_videos: [0, 3, all]
+
+segmenter:
+  labelled_videos: [0]
+
 evaluate:
   samples: 300
   networks:

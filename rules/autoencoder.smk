@@ -1,16 +1,15 @@
-LIGHT = f"{MODELS}/autoencoder"
-LIGHT_IF_ENABLED = LIGHT if study.autoencoder.enabled else []
+LIGHT_IF_ENABLED = paths.light if study.autoencoder.enabled else []
 
 
 rule autoencoder_train:
     input:
-        base=BASE,
-        frames=FRAMES,
-        latents=LATENTS,
-        scenes=SCENES,
+        base=paths.base,
+        frames=paths.frames,
+        latents=paths.latents,
+        scenes=paths.scenes,
     output:
-        out=directory(LIGHT),
-        curves=directory(f"{WORK}/curves/autoencoder"),
+        out=directory(paths.light),
+        curves=directory(fill(paths.curves, method="autoencoder")),
     params:
         **call(
             "diffusion.light:train_light",
@@ -31,4 +30,4 @@ rule autoencoder_train:
 
 rule autoencoder:
     input:
-        expand(LIGHT, domain=DOMAINS),
+        expand(paths.light, domain=DOMAINS),

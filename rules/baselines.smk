@@ -3,11 +3,11 @@ GANS = [name for name, method in METHODS.items() if method.contest]
 
 rule baselines_train:
     input:
-        scenes=SCENES,
-        frames=FRAMES,
+        scenes=paths.scenes,
+        frames=paths.frames,
     output:
-        out=directory(f"{MODELS}/{{method}}"),
-        curves=directory(f"{WORK}/curves/{{method}}"),
+        out=directory(paths.gan),
+        curves=directory(paths.curves),
     wildcard_constraints:
         method="|".join(GANS),
     params:
@@ -31,17 +31,17 @@ rule baselines_train:
 
 rule baselines_textures:
     input:
-        scenes=SCENES,
-        labelled=[] if study.lcsd.textures else LABELLED,
+        scenes=paths.scenes,
+        labelled=[] if study.lcsd.textures else paths.labelled,
     output:
-        out=directory(f"{WORK}/textures"),
+        out=directory(paths.textures),
     params:
         **call(
             "baselines.textures:make_textures",
             watch=lambda w: study.lcsd.textures and model_digest(str(study.lcsd.textures)),
             real_classes=lambda w: plan[w].members("real"),
             scene_classes=lambda w: plan[w].members("scenes"),
-            videos=None if study.lcsd.textures else plan.label_budget,
+            videos=None if study.lcsd.textures else runs.smallest_budget,
             variants=study.lcsd.variants,
             keep_rendered=study.lcsd.keep_rendered,
             folder=study.lcsd.textures,
@@ -61,5 +61,5 @@ rule baselines_textures:
 
 rule baselines:
     input:
-        expand(f"{MODELS}/{{method}}", domain=DOMAINS, method=set(GANS) & set(study.methods)),
-        expand(f"{WORK}/textures", domain=DOMAINS if "lcsd" in study.methods else []),
+        expand(paths.gan, domain=DOMAINS, method=set(GANS) & set(study.methods)),
+        expand(paths.textures, domain=DOMAINS if "lcsd" in study.methods else []),

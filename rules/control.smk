@@ -1,7 +1,7 @@
 # A base that has pretrained ControlNets needs none of this.
 TRAINS_CONTROL = not study.pretrained_controlnets
-CONTROL_IMAGES = f"{WORK}/control_images"
-CONTROLNET = f"{MODELS}/controlnet"
+CONTROL_IMAGES = fill(paths.control_images, other_kind="")
+CONTROLNET = fill(paths.controlnet, other_kind="")
 
 
 wildcard_constraints:
@@ -11,9 +11,9 @@ wildcard_constraints:
 
 rule control_images:
     input:
-        frames=FRAMES,
+        frames=paths.frames,
     output:
-        out=directory(f"{CONTROL_IMAGES}{{other_kind}}"),
+        out=directory(paths.control_images),
     params:
         **call(
             "diffusion.control_images:make_frame_controls",
@@ -32,12 +32,12 @@ rule control_images:
 
 rule control_train:
     input:
-        teacher=TEACHER,
-        latents=LATENTS,
-        controls=f"{CONTROL_IMAGES}{{other_kind}}",
+        teacher=paths.teacher,
+        latents=paths.latents,
+        controls=paths.control_images,
     output:
-        out=directory(f"{CONTROLNET}{{other_kind}}"),
-        curves=directory(f"{WORK}/curves/control{{other_kind}}"),
+        out=directory(paths.controlnet),
+        curves=directory(fill(paths.curves, method="control{other_kind}")),
     params:
         **call("diffusion.control:train_control", settings=plan.control_settings, seed=study.seed),
     log:

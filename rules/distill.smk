@@ -1,15 +1,12 @@
-STUDENT = f"{MODELS}/student"
-
-
 rule distill_train:
     input:
-        teacher=TEACHER,
-        latents=LATENTS,
+        teacher=paths.teacher,
+        latents=paths.latents,
         controlnet=CONTROLNET if TRAINS_CONTROL else [],
         controls=CONTROL_IMAGES if TRAINS_CONTROL else [],
     output:
-        out=directory(STUDENT),
-        curves=directory(f"{WORK}/curves/distill"),
+        out=directory(paths.student),
+        curves=directory(fill(paths.curves, method="distill")),
     params:
         **call(
             "diffusion.distill:distill",
@@ -30,4 +27,4 @@ rule distill_train:
 
 rule distill:
     input:
-        expand(STUDENT, domain=DOMAINS),
+        expand(paths.student, domain=DOMAINS),

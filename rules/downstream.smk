@@ -1,19 +1,21 @@
 rule downstream_train:
     input:
-        unpack(plan.segmenter_inputs),
-        labelled=LABELLED,
+        unpack(lambda w: runs.downstream_inputs(plan[w], w)),
     output:
-        out=directory(f"{WORK}/segmenters/{{model}}/{{row}}/{{budget}}/{{seed}}"),
+        out=directory(paths.run),
+    wildcard_constraints:
+        model="|".join(get_args(Architecture)),
     params:
         **call(
-            "evaluate.segmenter:train_segmenter",
+            "segment.downstream:train_row",
             architecture=lambda w: w.model,
-            row=lambda w: row_named(w.row),
-            videos=lambda w: None if w.budget == "all" else int(w.budget),
+            phase=lambda w: runs.rows[w.row].phase,
+            patients=lambda w: patients_in(w.budget),
+            names=lambda w: list(plan[w].classes),
             real_classes=lambda w: plan[w].members("real"),
-            scene_classes=lambda w: plan[w].members("scenes") if row_named(w.row).synthetic_share else [],
+            scene_classes=lambda w: plan[w].members("scenes") if runs.rows[w.row].phase.synthetic else [],
             shape=lambda w: plan[w].shape,
-            settings=study.downstream.segmenter,
+            settings=study.downstream.part(Segmenter),
             seed=lambda w: int(w.seed),
         ),
     log:
@@ -29,4 +31,4 @@ rule downstream_train:
 
 rule downstream:
     input:
-        [plan.run_folders(domain) for domain in DOMAINS],
+        [plan.score_files(domain, runs.downstream) for domain in DOMAINS],

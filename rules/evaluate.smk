@@ -1,19 +1,18 @@
 # Features are also taken of two sets of real frames: `real` and the held-out `reference`.
-IMAGE_SET = branch(lambda w: w.method in ("real", "reference"), then=FRAMES, otherwise=MANIFEST)
-CONSISTENCY = f"{WORK}/consistency/{{method}}.npz"
-MEASUREMENTS = f"{WORK}/results.csv"
+IMAGE_SET = branch(lambda w: w.method in ("real", "reference"), then=paths.frames, otherwise=paths.manifest)
 
 
 rule evaluate_features:
     input:
         images=IMAGE_SET,
     output:
-        out=f"{WORK}/features/{{method}}/{{tag}}.npy",
+        out=paths.features,
     wildcard_constraints:
         tag=r"(?!lpips\.)[\w-]+",
     params:
         **call(
             "evaluate.features:compute_features",
+            watch=lambda w: model_digest(plan.network_tags[w.tag]),
             network=lambda w: plan.network_tags[w.tag],
             name=lambda w: w.method,
             split=study.evaluate.split,
@@ -35,9 +34,9 @@ rule evaluate_features:
 rule evaluate_lpips:
     input:
         images=IMAGE_SET,
-        frames=FRAMES,
+        frames=paths.frames,
     output:
-        out=f"{WORK}/features/{{method}}/lpips.npy",
+        out=fill(paths.features, tag="lpips"),
     params:
         **call(
             "evaluate.features:compute_lpips",
@@ -60,10 +59,10 @@ rule evaluate_lpips:
 
 rule evaluate_quality:
     input:
-        frames=FRAMES,
+        frames=paths.frames,
         features=lambda w: plan.feature_files(w.domain),
     output:
-        out=f"{WORK}/quality.csv",
+        out=paths.quality,
     params:
         **call(
             "evaluate.quality:score_quality",
@@ -83,19 +82,66 @@ rule evaluate_quality:
         "job.py"
 
 
-rule evaluate_consistency:
+rule evaluate_segmenter:
     input:
-        judge=lambda w: plan.run_folder(w.domain, plan.judge),
-        manifest=MANIFEST,
+        model=paths.run,
+        labelled=lambda w: plan[w].labeller_labelled if w.model == FAST else plan[w].paths.labelled,
     output:
-        out=CONSISTENCY,
+        out=paths.scores,
+    wildcard_constraints:
+        model="|".join([FAST, *get_args(Architecture)]),
     params:
         **call(
-            "evaluate.segmenter:score_consistency",
-            architecture=plan.judge.model,
+            "evaluate.segmenters:score_segmenter",
+            batch_size=study.evaluate.batch_size,
+            real_classes=lambda w: plan[w].members("real"),
+            split=lambda w: runs.split_of(w.row),
+        ),
+    log:
+        f"{LOGS}/evaluate_segmenter/{{domain}}/{{model}}/{{row}}/{{budget}}/{{seed}}.log",
+    threads: cpus("evaluate_segmenter")
+    resources:
+        **request("evaluate_segmenter"),
+    conda:
+        "../envs/surgsynth.yaml"
+    script:
+        "job.py"
+
+
+rule evaluate_labeller:
+    input:
+        model=fill(paths.run, model=LABELLER),
+        labelled=lambda w: plan[w].labeller_labelled,
+        tokens=expand(paths.tokens, images=["frames", "labelled"], allow_missing=True),
+    output:
+        out=fill(paths.scores, model=LABELLER),
+    params:
+        **call(
+            "evaluate.labeller:score_labeller",
+            real_classes=lambda w: plan[w].members("real"),
+            split=study.evaluate.split,
+        ),
+    log:
+        f"{LOGS}/evaluate_labeller/{{domain}}/{{row}}/{{budget}}/{{seed}}.log",
+    threads: cpus("evaluate_labeller")
+    resources:
+        **request("evaluate_labeller"),
+    conda:
+        "../envs/surgsynth.yaml"
+    script:
+        "job.py"
+
+
+rule evaluate_consistency:
+    input:
+        judge=fill(paths.run, **vars(runs.judge)),
+        manifest=paths.manifest,
+    output:
+        out=paths.consistency,
+    params:
+        **call(
+            "evaluate.segmenters:score_consistency",
             scene_classes=lambda w: plan[w].members("scenes"),
-            shape=lambda w: plan[w].shape,
-            settings=study.downstream.segmenter,
             samples=study.evaluate.samples,
             batch_size=study.evaluate.batch_size,
         ),
@@ -113,21 +159,21 @@ rule evaluate_consistency:
 rule evaluate_results:
     localrule: True
     input:
-        quality=f"{WORK}/quality.csv",
-        records=expand(RECORD, method=study.methods, allow_missing=True),
-        consistency=lambda w: expand(CONSISTENCY, method=study.methods, **w) if plan[w].labelled else [],
-        curves=lambda w: [f"{plan[w].work}/curves/{name}" for name in plan[w].trainings],
-        segmenters=lambda w: plan.run_folders(w.domain),
+        quality=paths.quality,
+        records=expand(paths.record, method=study.methods, allow_missing=True),
+        consistency=lambda w: expand(paths.consistency, method=study.methods, **w) if plan[w].labelled else [],
+        curves=lambda w: plan.curves(w.domain),
+        scores=lambda w: plan.score_files(w.domain, runs.scored),
     output:
-        out=MEASUREMENTS,
+        out=paths.measurements,
     params:
         **call(
             "evaluate.results:gather_results",
             domain=lambda w: w.domain,
             classes=lambda w: list(plan[w].classes),
-            runs=plan.runs,
-            trainings=lambda w: {name: plan[w].recipe(name).trainings for name in study.methods},
-            split=study.evaluate.split,
+            runs=runs.scored,
+            judge=runs.judge.model,
+            trainings=lambda w: plan.trainings(w.domain),
         ),
     log:
         f"{LOGS}/evaluate_results/{{domain}}.log",
@@ -142,4 +188,4 @@ rule evaluate_results:
 
 rule evaluate:
     input:
-        expand(MEASUREMENTS, domain=DOMAINS),
+        expand(paths.measurements, domain=DOMAINS),

@@ -1,13 +1,9 @@
-LATENTS = f"{WORK}/latents"
-TEACHER = f"{MODELS}/teacher"
-
-
 rule finetune_latents:
     input:
-        frames=FRAMES,
-        base=BASE,
+        frames=paths.frames,
+        base=paths.base,
     output:
-        out=directory(LATENTS),
+        out=directory(paths.latents),
     params:
         **call(
             "diffusion.latents:encode_frames",
@@ -29,11 +25,11 @@ rule finetune_latents:
 
 rule finetune_train:
     input:
-        base=BASE,
-        latents=LATENTS,
+        base=paths.base,
+        latents=paths.latents,
     output:
-        out=directory(TEACHER),
-        curves=directory(f"{WORK}/curves/finetune"),
+        out=directory(paths.teacher),
+        curves=directory(fill(paths.curves, method="finetune")),
     params:
         **call("diffusion.finetune:finetune", settings=study.finetune, seed=study.seed),
     log:
@@ -49,4 +45,4 @@ rule finetune_train:
 
 rule finetune:
     input:
-        expand(TEACHER, domain=DOMAINS),
+        expand(paths.teacher, domain=DOMAINS),

@@ -1,22 +1,10 @@
-FRAMES = f"{WORK}/frames"
-LABELLED = f"{WORK}/labelled"
-BASE = f"{RESULTS}/work/base"
-
-
 rule prepare_frames:
     input:
         lambda w: plan[w].rendered,
     output:
-        out=directory(FRAMES),
+        out=directory(paths.frames),
     params:
-        **call(
-            "data.prepare:prepare_frames",
-            watch=lambda w: plan[w].frames_digest,
-            sources=lambda w: plan[w].frames,
-            labelled=lambda w: plan[w].held_out_source,
-            shape=lambda w: plan[w].shape,
-            settings=study.prepare,
-        ),
+        **frames_call(lambda w: plan[w].shape),
     log:
         f"{LOGS}/prepare_frames/{{domain}}.log",
     threads: cpus("prepare_frames")
@@ -32,15 +20,9 @@ rule prepare_labelled:
     input:
         lambda w: plan[w].rendered,
     output:
-        out=directory(LABELLED),
+        out=directory(paths.labelled),
     params:
-        **call(
-            "data.prepare:prepare_labelled",
-            watch=lambda w: plan[w].labelled_digest,
-            source=lambda w: plan[w].labelled,
-            shape=lambda w: plan[w].shape,
-            held_out_share=study.prepare.held_out_share,
-        ),
+        **labelled_call(lambda w: plan[w].shape),
     log:
         f"{LOGS}/prepare_labelled/{{domain}}.log",
     threads: cpus("prepare_labelled")
@@ -55,7 +37,7 @@ rule prepare_labelled:
 rule prepare_base:
     localrule: True
     output:
-        out=directory(BASE),
+        out=directory(paths.base),
     params:
         **call(
             "diffusion.base:make_base",
@@ -75,5 +57,5 @@ rule prepare_base:
 
 rule prepare:
     input:
-        expand(FRAMES, domain=DOMAINS),
-        expand(LABELLED, domain=plan.labelled_domains),
+        expand(paths.frames, domain=DOMAINS),
+        expand(paths.labelled, domain=plan.labelled_domains),

@@ -1,13 +1,12 @@
-COLORS = f"{MODELS}/colors.npz"
-COLORS_IF_ENABLED = COLORS if study.recolor.enabled else []
+COLORS_IF_ENABLED = paths.colors if study.recolor.enabled else []
 
 
 rule recolor_fit:
     input:
-        scenes=SCENES,
-        frames=FRAMES,
+        scenes=paths.scenes,
+        frames=paths.frames,
     output:
-        out=COLORS,
+        out=paths.colors,
     params:
         **call("color.transport:fit_colors", settings=study.recolor, seed=study.seed),
     log:

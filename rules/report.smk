@@ -1,14 +1,11 @@
-METRICS = f"{RESULTS}/tables/metrics.csv"
-
-
 rule report_tables:
     localrule: True
     input:
-        results=expand(MEASUREMENTS, domain=DOMAINS),
+        results=expand(paths.measurements, domain=DOMAINS),
     output:
-        report(METRICS, category="Tables"),
-        report(expand(f"{RESULTS}/tables/{{name}}.csv", name=TABLES), category="Tables"),
-        expand(f"{RESULTS}/tables/{{name}}.{{format}}", name=TABLES, format=["md", "tex"]),
+        report(paths.metrics, category="Tables"),
+        report(expand(paths.table, name=TABLES, format="csv"), category="Tables"),
+        expand(paths.table, name=TABLES, format=["md", "tex"]),
     params:
         **call("report.tables:write_tables"),
     log:
@@ -25,11 +22,11 @@ rule report_tables:
 rule report_sheet:
     localrule: True
     input:
-        scenes=SCENES,
-        manifests=expand(MANIFEST, method=study.methods, allow_missing=True),
-        frames=FRAMES if study.report.show_real_frames else [],
+        scenes=paths.scenes,
+        manifests=expand(paths.manifest, method=study.methods, allow_missing=True),
+        frames=paths.frames if study.report.show_real_frames else [],
     output:
-        out=report(f"{FIGURES}/contact_sheet.png", category="Figures", subcategory="{domain}"),
+        out=report(fill(paths.figure, name="contact_sheet"), category="Figures", subcategory="{domain}"),
     params:
         **call("report.sheet:contact_sheet"),
     log:
@@ -45,11 +42,11 @@ rule report_sheet:
 
 rule report_ablation:
     input:
-        scenes=SCENES,
-        model=STUDENT,
+        scenes=paths.scenes,
+        model=paths.student,
         colors=COLORS_IF_ENABLED,
     output:
-        out=report(f"{FIGURES}/control_ablation.png", category="Figures", subcategory="{domain}"),
+        out=report(fill(paths.figure, name="control_ablation"), category="Figures", subcategory="{domain}"),
     params:
         **call(
             "report.ablation:draw_ablation",
@@ -71,9 +68,9 @@ rule report_ablation:
 rule report_curves:
     localrule: True
     input:
-        curves=lambda w: [f"{plan[w].work}/curves/{name}" for name in plan[w].trainings],
+        curves=lambda w: plan.curves(w.domain),
     output:
-        out=report(f"{FIGURES}/training_curves.png", category="Figures", subcategory="{domain}"),
+        out=report(fill(paths.figure, name="training_curves"), category="Figures", subcategory="{domain}"),
     params:
         **call("report.charts:draw_curves"),
     log:
@@ -90,9 +87,9 @@ rule report_curves:
 rule report_budgets:
     localrule: True
     input:
-        results=MEASUREMENTS,
+        results=paths.measurements,
     output:
-        out=report(f"{FIGURES}/label_budget.png", category="Figures", subcategory="{domain}"),
+        out=report(fill(paths.figure, name="label_budget"), category="Figures", subcategory="{domain}"),
     params:
         **call("report.charts:draw_budgets"),
     log:
@@ -109,9 +106,9 @@ rule report_budgets:
 rule report_speed:
     localrule: True
     input:
-        results=MEASUREMENTS,
+        results=paths.measurements,
     output:
-        out=report(f"{FIGURES}/quality_against_time.png", category="Figures", subcategory="{domain}"),
+        out=report(fill(paths.figure, name="quality_against_time"), category="Figures", subcategory="{domain}"),
     params:
         **call("report.charts:draw_quality_against_time"),
     log:
@@ -128,10 +125,10 @@ rule report_speed:
 rule report_card:
     localrule: True
     input:
-        record=RECORD,
-        results=MEASUREMENTS,
+        card=paths.card,
+        results=paths.measurements,
     output:
-        out=f"{DATASET}/README.md",
+        out=paths.scored_card,
     params:
         **call("report.card:write_scored_card", credits=lambda w: plan.recipe(w).credits),
     log:
@@ -148,17 +145,18 @@ rule report_card:
 rule report_page:
     localrule: True
     input:
-        metrics=METRICS,
+        metrics=paths.metrics,
         figures=plan.figures(),
-        records=expand(RECORD, domain=DOMAINS, method=study.methods),
+        records=expand(paths.record, domain=DOMAINS, method=study.methods),
     output:
-        out=report(f"{RESULTS}/report.html", category="Report"),
+        out=report(paths.report, category="Report"),
     params:
         **call(
             "report.page:write_page",
             logs=lambda w: LOGS,
             settings=plan.public_settings(),
-            headline_row=plan.headline_row,
+            delivered=runs.delivered(FAST),
+            headline_row=runs.headline_row,
             credits=[credit for domain in study.domains.values() for credit in frame_credits(domain)],
         ),
     log:
@@ -174,5 +172,5 @@ rule report_page:
 
 rule report:
     input:
-        f"{RESULTS}/report.html",
-        expand(f"{DATASET}/README.md", domain=DOMAINS, method=study.methods),
+        paths.report,
+        expand(paths.scored_card, domain=DOMAINS, method=study.methods),

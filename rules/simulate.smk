@@ -1,6 +1,6 @@
 rule simulate_scenes:
     output:
-        out=directory(SCENES),
+        out=directory(paths.scenes),
     wildcard_constraints:
         domain=plan.domain_pattern(own_scenes=False),
     params:
@@ -23,7 +23,7 @@ rule simulate_scenes:
 
 rule simulate_import:
     output:
-        out=directory(SCENES),
+        out=directory(paths.scenes),
     wildcard_constraints:
         domain=plan.domain_pattern(own_scenes=True),
     params:
@@ -46,7 +46,7 @@ rule simulate_import:
 
 rule simulate_phantom:
     output:
-        out=directory(f"{WORK}/phantom"),
+        out=directory(paths.phantom),
     params:
         **call(
             "simulate.render:simulate_phantom",
@@ -67,4 +67,4 @@ rule simulate_phantom:
 
 rule simulate:
     input:
-        expand(SCENES, domain=DOMAINS),
+        expand(paths.scenes, domain=DOMAINS),

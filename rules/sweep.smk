@@ -1,10 +1,10 @@
 rule sweep_chart:
     localrule: True
     input:
-        segmenters=lambda w: plan.sweep_folders(w.domain),
+        scores=lambda w: plan.score_files(w.domain, runs.sweep),
     output:
-        table=f"{RESULTS}/sweeps/{{domain}}.csv",
-        out=f"{RESULTS}/sweeps/{{domain}}.png",
+        table=fill(paths.sweep, format="csv"),
+        out=fill(paths.sweep, format="png"),
     params:
         **call("report.sweep:draw_sweep", cells=list(study.sweep_cells.values())),
     log:
@@ -20,4 +20,4 @@ rule sweep_chart:
 
 rule sweep:
     input:
-        expand(f"{RESULTS}/sweeps/{{domain}}.png", domain=plan.labelled_domains),
+        expand(fill(paths.sweep, format="png"), domain=plan.labelled_domains),

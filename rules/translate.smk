@@ -1,16 +1,11 @@
-SHARD = f"{WORK}/shards/{{method}}/{{shard}}"
-MANIFEST = f"{DATASET}/manifest.csv"
-RECORD = f"{DATASET}/dataset.json"
-
-
 rule translate_encode:
     input:
-        scenes=SCENES,
-        base=BASE,
+        scenes=paths.scenes,
+        base=paths.base,
         colors=branch(lambda w: w.encoded == "encoded", then=COLORS_IF_ENABLED),
         light=LIGHT_IF_ENABLED,
     output:
-        out=directory(f"{WORK}/{{encoded}}/{{shard}}"),
+        out=directory(paths.encoded),
     wildcard_constraints:
         encoded="encoded|encoded_plain",
     params:
@@ -35,9 +30,9 @@ rule translate_encode:
 rule translate_shard:
     input:
         unpack(lambda w: plan.recipe(w).files(w.shard)),
-        scenes=SCENES,
+        scenes=paths.scenes,
     output:
-        out=directory(SHARD),
+        out=directory(paths.shard),
     wildcard_constraints:
         method=plan.method_pattern(needs_gpu=True),
     params:
@@ -72,15 +67,11 @@ use rule translate_shard as translate_plain with:
 
 rule translate_collect:
     input:
-        shards=lambda w: expand(SHARD, shard=range(plan[w].shard_count(w.method)), **w),
-        scenes=SCENES,
-        frames=FRAMES,
+        shards=lambda w: expand(paths.shard, shard=range(plan[w].shard_count(w.method)), **w),
+        scenes=paths.scenes,
+        frames=paths.frames,
     output:
-        directory(f"{DATASET}/images"),
-        directory(f"{DATASET}/masks"),
-        f"{DATASET}/classes.json",
-        RECORD,
-        MANIFEST,
+        dataset_parts(paths.dataset),
     params:
         **call(
             "datasets.assembly:collect_shards",
@@ -98,7 +89,27 @@ rule translate_collect:
         "job.py"
 
 
+rule translate_card:
+    localrule: True
+    input:
+        record=paths.record,
+    output:
+        out=paths.card,
+    params:
+        **call("datasets.card:write_first_card", credits=lambda w: plan.recipe(w).credits),
+    log:
+        f"{LOGS}/translate_card/{{domain}}/{{method}}.log",
+    threads: cpus("translate_card")
+    resources:
+        **request("translate_card"),
+    conda:
+        "../envs/surgsynth.yaml"
+    script:
+        "job.py"
+
+
 rule translate:
     input:
-        expand(MANIFEST, domain=DOMAINS, method=study.methods),
-        expand(f"{FIGURES}/contact_sheet.png", domain=DOMAINS),
+        expand(paths.card, domain=DOMAINS, method=study.methods),
+        expand(paths.manifest, domain=DOMAINS, method=study.methods),
+        expand(fill(paths.figure, name="contact_sheet"), domain=DOMAINS),

@@ -28,6 +28,7 @@ lapmunit: {<<: *gan, styles: 2}
 evaluate:
   networks: {frechet: random-dinov2, mmd: random-dinov2, perceptual: random-dinov2}
   draws: 2
+  cross_validate: false
 downstream:
   steps: 2
   batch_size: 2

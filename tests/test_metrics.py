@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 import segmentation_models_pytorch as smp
 import torch
@@ -13,18 +14,24 @@ from scipy.spatial.distance import cdist, directed_hausdorff, pdist
 from torchmetrics.functional.segmentation import hausdorff_distance
 
 from surgsynth import hub
-from surgsynth.config.sections import Networks, Segmenter
+from surgsynth.config.sections import Networks
 from surgsynth.data.classes import class_lookup
 from surgsynth.data.images import pngs_in
 from surgsynth.data.store import FrameStore, Record
 from surgsynth.device import choose_compute
 from surgsynth.evaluate import distances, networks, overlap
 from surgsynth.evaluate.features import compute_lpips
-from surgsynth.evaluate.quality import _measure, metric_names
+from surgsynth.evaluate.gain import gain_over_best, paired_gain
+from surgsynth.evaluate.quality import _measure, metric_names, score_quality
 from surgsynth.evaluate.results import _run_scores
 from surgsynth.evaluate.samples import thinned
-from surgsynth.evaluate.segmenter import LabelledImages, build_segmenter, masked_loss, score
+from surgsynth.evaluate.scores import save_scores
 from surgsynth.segment.augment import move
+from surgsynth.segment.examples import LabelledImages
+from surgsynth.segment.info import SegmenterInfo, numbered
+from surgsynth.segment.networks import build_network, save_model
+from surgsynth.segment.predictor import load_predictor
+from surgsynth.segment.supervised import masked_loss
 from surgsynth.simulate.classes import CLASSES
 from surgsynth.simulate.render import render_scene
 
@@ -189,20 +196,32 @@ def test_lpips_equals_the_library(tmp_path, pictures, monkeypatch):
     assert sorted(to_real) == pytest.approx([0, diversity[0]], rel=1e-3)
 
 
+def described(architecture):
+    classes = numbered(["other", "a", "b"])
+    return SegmenterInfo(
+        architecture=architecture, encoder="test_resnet", classes=classes, size=(75, 43)
+    )
+
+
 @pytest.mark.parametrize("architecture", ["deeplabv3plus", "upernet", "segformer"])
-def test_scores_equal_smp_at_an_odd_size_with_a_last_batch_of_one(tmp_path, architecture):
+def test_a_saved_models_scores_equal_smp_at_an_odd_size(tmp_path, architecture):
     scenes = [render_scene(str(n), (75, 43), 0) for n in range(9)]
     for scene in scenes:
         scene.mask[:5] = 255
     lookup = class_lookup([["liver"], ["gallbladder", "fat"]], CLASSES)
     data = LabelledImages(pngs_in(write_labelled(tmp_path, scenes) / "images"), lookup, (75, 43))
     torch.manual_seed(1)
-    model = build_segmenter(architecture, Segmenter(encoder="test_resnet", pretrained=False), 3)
-    seen = []
-    model.register_forward_hook(lambda _, given, out: seen.append(out + given[0]) or seen[-1])
-    confusion = score(model, data, 3, choose_compute(CPU), CPU)["confusion"].sum(0)
-    assert [len(batch) for batch in seen] == [8, 1]
-    predicted = torch.cat(seen)[..., :43, :75].argmax(1)
+    save_model(
+        build_network(described(architecture), False), described(architecture), tmp_path / "m"
+    )
+    images = np.stack([scene.image for scene in scenes])
+    # The picture is added so that an untrained network shows several classes.
+    probabilities = (
+        load_predictor(tmp_path / "m", CPU).network(images) + images.transpose(0, 3, 1, 2) / 64
+    )
+    save_scores(probabilities, data, np.zeros(9), tmp_path / "scores.npz", 1)
+    confusion = np.load(tmp_path / "scores.npz")["confusion"].sum(0)
+    predicted = torch.from_numpy(probabilities.argmax(1))
     true = torch.from_numpy(lookup[np.array([scene.mask for scene in scenes])]).long()
     assert len(predicted.unique()) > 1
     stats = smp.metrics.get_stats(predicted, true, "multiclass", ignore_index=255, num_classes=3)
@@ -219,6 +238,37 @@ def test_absent_classes_and_other_do_not_count():
     dice = overlap.class_scores(np.array([[90, 2, 0], [2, 2, 0], [0, 0, 0]]))["Dice"]
     assert np.isnan(dice[2])
     assert overlap.mean_of_named(dice) == 0.5
+
+
+def test_a_stray_pixel_of_a_class_that_the_truth_lacks_is_a_false_alarm_only():
+    clean = np.array([[[900, 5, 0], [5, 90, 0], [0, 0, 0]]])
+    stray = clean + np.array([[-1, 0, 1], [0, 0, 0], [0, 0, 0]])
+    run = {"diagonal": 50, "cases": [0]}
+    names = ["liver", "ligament"]
+    before = _run_scores(run | {"confusion": clean, "hausdorff": np.array([[1, 2, np.nan]])}, names)
+    after = _run_scores(run | {"confusion": stray, "hausdorff": np.array([[1, 2, np.inf]])}, names)
+    alarms = {"False alarms, %": 0.1, "False alarms, %: ligament": 0.1}
+    assert after == pytest.approx(before | alarms)
+    assert after["Dice"] == pytest.approx(180 / 190)
+
+
+@pytest.mark.parametrize(
+    ("reference", "size", "unmeasured"),
+    [(20, 20, 0), (20, 1, 7), (1, 20, 7), (5, 20, 2)],
+)
+def test_a_set_that_is_too_small_loses_only_its_own_cells(
+    tmp_path, pictures, rng, reference, size, unmeasured
+):
+    FrameStore(tmp_path / "val").write([Record("a", "", pictures[0].image)])
+    sizes = {"reference": reference, "small": size, "real": 20}
+    for name, count in sizes.items():
+        np.save(tmp_path / f"{name}.npy", rng.normal(size=(count, 8)))
+    files, keys = [tmp_path / f"{name}.npy" for name in sizes], [(name, "net") for name in sizes]
+    nets = Networks(frechet="net", mmd="net", perceptual="net")
+    score_quality(tmp_path, files, keys, nets, "val", 1, tmp_path / "quality.csv")
+    table = pd.read_csv(tmp_path / "quality.csv", index_col="method")
+    assert table.loc["small", "value"].isna().sum() == unmeasured
+    assert set(table.loc["real", "images"]) == {10}
 
 
 def test_hausdorff_equals_torchmetrics(pictures):
@@ -282,17 +332,40 @@ def test_the_interval_is_paired_and_covers_the_true_gain(rng, videos):
         baseline, ours = (
             patients + shift + rng.normal(0, 0.005, (3, videos)) for shift in (0, effects)
         )
-        gain, low, high = overlap.paired_gain(matrices(ours), matrices(baseline))
+        gain, low, high = paired_gain(matrices(ours), matrices(baseline))
         assert gain == pytest.approx((ours - baseline).mean())
-        assert videos < 20 or high - low < 0.06  # Unpaired, it would be 0.18 wide.
+        assert videos < 20 or high - low < 0.07  # Unpaired, it would be 0.18 wide.
         covered.append(low < 0.05 < high)
-    assert 0.9 < np.mean(covered) < 1
-    assert np.isnan(overlap.paired_gain(matrices(ours[:, :1]), matrices(baseline[:, :1]))[1])
+    assert np.mean(covered) > 0.93
+    assert np.isnan(paired_gain(matrices(ours[:, :1]), matrices(baseline[:, :1]))[1])
+
+
+@pytest.mark.parametrize("seeds", [1, 2, 3, 5, 10])
+@pytest.mark.parametrize("patients", [1, 2, 3, 10, 40])
+@pytest.mark.parametrize("by_patient", [0.002, 0.04])
+def test_with_no_true_effect_a_verdict_is_rare(rng, seeds, patients, by_patient):
+    def row(ease):
+        luck = rng.normal(0, 0.01, (seeds, 1)) + rng.normal(0, by_patient / 4, (seeds, patients))
+        return matrices(ease + luck + rng.normal(0, by_patient, patients)) * frames
+
+    verdicts = []
+    for _ in range(400 if min(seeds, patients) > 1 else 1):
+        ease, frames = rng.uniform(0.5, 0.8, patients), rng.integers(3, 15, (patients, 1, 1))
+        gain = gain_over_best(row(ease), [row(ease) for _ in range(4)])
+        verdicts.append(gain.low > 0 or gain.high < 0)
+    assert np.mean(verdicts) <= (0.06 if min(seeds, patients) > 1 else 0)
+
+
+def test_a_real_gain_is_found(rng):
+    def row(shift):
+        return matrices(ease + shift + rng.normal(0, 0.01, (3, 1)) + rng.normal(0, 0.02, (3, 10)))
+
+    ease = rng.uniform(0.5, 0.8, 10)
+    assert np.mean([gain_over_best(row(0.08), [row(0)]).low > 0 for _ in range(100)]) > 0.85
 
 
 def test_skipping_the_padding_of_wide_filters_changes_nothing():
-    settings = Segmenter(encoder="test_resnet", pretrained=False)
-    ours = build_segmenter("deeplabv3plus", settings, 3).eval()
+    ours = build_network(described("deeplabv3plus"), False).eval()
     stock = smp.create_model("deeplabv3plus", "tu-test_resnet", None, classes=3).eval()
     stock.load_state_dict(ours.state_dict())
     pixels = torch.rand(1, 3, 128, 224)

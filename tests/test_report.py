@@ -1,10 +1,12 @@
 import pandas as pd
 import pytest
 
+from surgsynth.config.rows import Run
 from surgsynth.evaluate.results import COLUMNS, GAIN, HIGH, LOW
-from surgsynth.report.answer import answers
+from surgsynth.report.answer import answers, segmenter_score
 from surgsynth.report.tables import build_tables, read_metrics
 
+DELIVERED = Run("segmenter", "taught", "all", 0)
 AWKWARD = "=fat_1 & <b>50%|"
 
 
@@ -34,7 +36,7 @@ def metrics(tmp_path):
 
 
 def test_the_best_is_bold_and_real_frames_do_not_compete(metrics):
-    quality, _, downstream, _ = build_tables(metrics())
+    _, quality, _, downstream, _ = build_tables(metrics())
     assert "| KID ↓ |" in quality.markdown()
     assert "| NA | real | 0.100 |" in quality.markdown()
     assert "| NA | cd1 | **4.000** |" in quality.markdown()
@@ -47,7 +49,7 @@ def test_the_best_is_bold_and_real_frames_do_not_compete(metrics):
 
 
 def test_names_stay_text(metrics):
-    per_class = build_tables(metrics())[3]
+    per_class = build_tables(metrics())[4]
     assert r"=fat\_1 \& \textless{}b\textgreater{}50\%\textbar{}" in per_class.latex()
     assert r"=fat\_1 \& \<b\>50%\|" in per_class.markdown()
     assert set(per_class.frame()["Class"]) == {f"'{AWKWARD}"}
@@ -59,7 +61,7 @@ def test_names_stay_text(metrics):
         ((0.1, 0.02, 0.18), "Yes, it helped."),
         ((0.1, -0.01, 0.2), "No clear effect."),
         ((-0.1, -0.2, -0.01), "No, it did harm."),
-        ((0.1, None, None), "Unknown"),
+        ((0.1, None, None), "No verdict"),
     ],
 )
 def test_the_answer_follows_the_interval(metrics, gain, verdict):
@@ -71,4 +73,24 @@ def test_the_answer_follows_the_interval(metrics, gain, verdict):
 def test_without_labels_the_report_says_that_it_cannot_tell(metrics):
     quality_only = metrics().query("table == 'quality'")
     assert "cannot tell" in answers(quality_only, "NA", "cd1_then_real")[0]
-    assert [len(table.rows) for table in build_tables(quality_only)] == [3, 0, 0, 0]
+    assert [len(table.rows) for table in build_tables(quality_only)] == [0, 3, 0, 0, 0]
+    assert "no score" in segmenter_score(quality_only, "NA", DELIVERED)
+
+
+def test_a_metric_that_had_too_few_images_says_so(metrics):
+    quality = metrics().query("table == 'quality'").copy()
+    quality.loc[quality["method"] == "cd1", "value"] = float("nan")
+    assert "| NA | cd1 | too few images |" in build_tables(quality)[1].markdown()
+
+
+def test_the_opening_gives_the_delivered_models_score_and_not_the_best():
+    dice = {("taught@all", 0): 0.8, ("taught@all", 1): 0.9, ("with_scenes@all", 0): 0.85}
+    dice |= {("with_scenes@0", 0): 0.6, ("with_scenes@0", 1): 0.7}
+    rows = [("d", "segmenter", row, "", "Dice", seed, v) for (row, seed), v in dice.items()]
+    rows.append(("d", "segmenter", "taught@all", "", "Videos", 0, 4))
+    sentence = segmenter_score(pd.DataFrame(rows, columns=COLUMNS), "d", DELIVERED)
+    assert (
+        "scores 0.800 Dice on 4 held-out patients, and the labeller that taught it 0.850"
+        in sentence
+    )
+    assert sentence.endswith("With no real mask, the labeller scores 0.650.")

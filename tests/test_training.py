@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,7 @@ from surgsynth.errors import UserError
 from surgsynth.files import atomic
 from surgsynth.runtime import Runtime
 from surgsynth.training.convolution import faster_convolutions
+from surgsynth.training.learner import Learner
 from surgsynth.training.loop import Interrupted, Trainer
 from surgsynth.training.task import Objective, Task
 
@@ -45,7 +47,7 @@ def train(runtime=CPU, at_call=None, action=None, rate=1e-2):
 
     objective = Objective("loss", model, loss, rate, average=average, decay=0.9)
     trainer.run(Task([objective], lambda rng: {"x": rng.random(3, np.float32)}), "toy")
-    tensors = [*model.state_dict().values(), *average.parameters()]
+    tensors = [*model.state_dict().values(), *average.state_dict().values()]
     return torch.cat([tensor.flatten().float() for tensor in tensors]), trainer.losses, len(calls)
 
 
@@ -76,6 +78,38 @@ def test_resumes_after_a_kill_from_the_last_whole_checkpoint(tmp_path, damage):
     weights, _, steps_run = train(runtime)
     assert torch.equal(weights, train()[0])
     assert steps_run == (4 if damage == "none" else 5)
+
+
+def test_the_average_follows_batch_norms_statistics():
+    model = nn.Sequential(nn.BatchNorm1d(3), nn.Linear(3, 1))
+    average = deepcopy(model)
+    objective = Objective(
+        "", model, lambda b: model(b["x"]).mean(), 1e-3, average=average, decay=0.9
+    )
+    trainer = Trainer(Training(steps=120, learning_rate=1), 0, choose_compute(CPU), CPU)
+    trainer.run(Task([objective], lambda rng: {"x": 7 + rng.random(3, np.float32)}), "toy")
+    assert average[0].running_mean.tolist() == pytest.approx([7.5] * 3, abs=0.05)
+    assert average[0].running_var.tolist() == pytest.approx([1 / 12] * 3, abs=0.02)
+
+
+def test_the_learner_equals_adamw_with_parameter_groups():
+    ours, x = nn.Sequential(nn.Linear(3, 4), nn.Linear(4, 1)), torch.rand(5, 3)
+    stock = deepcopy(ours)
+    options = {"weight_decay": 0.5, "rate_scales": {ours[1]: 3}, "clip_gradients": False}
+    learner = Learner(Objective("", ours, lambda _: ours(x).square().mean(), 0.01, **options))
+    groups = [
+        {"params": [weight], "lr": rate, "weight_decay": decay}
+        for layer, rate in zip(stock, (0.01, 0.03), strict=True)
+        for weight, decay in ((layer.weight, 0.5), (layer.bias, 0))
+    ]
+    optimizer = torch.optim.AdamW(groups)
+    for step in range(5):
+        for model in (ours, stock):
+            model.zero_grad()
+            model(x).square().mean().backward()
+        learner.update(step, 1)
+        optimizer.step()
+    torch.testing.assert_close(ours.state_dict(), stock.state_dict())
 
 
 def test_divergence_is_reported():

@@ -35,7 +35,16 @@ def player(
     name: str, module: nn.Module, loss: Callable[[Batch], Tensor], settings: Gan, decay: float = 0
 ) -> Objective:
     rate, betas = settings.learning_rate, (0.5, 0.999)
-    return Objective(name, module, loss, rate, betas, weight_decay=decay, clip_gradients=False)
+    return Objective(
+        name,
+        module,
+        loss,
+        rate,
+        betas,
+        weight_decay=decay,
+        coupled_decay=True,
+        clip_gradients=False,
+    )
 
 
 def constant_then_linear(steps: int) -> Callable[[int], float]:

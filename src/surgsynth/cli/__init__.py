@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from surgsynth.cli import bench, check, export, study, translate
+from surgsynth.cli import bench, check, export, predict, study, translate
 from surgsynth.errors import UserError
 
 
@@ -23,6 +23,6 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("surgsynth", description="Labelled synthetic surgical images.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    for module in (study, check, translate, export, bench):
+    for module in (study, check, predict, translate, export, bench):
         module.register(commands)
     return parser

@@ -1,6 +1,6 @@
 """Each stage's settings, with the full study's values as defaults."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -23,6 +23,7 @@ SecondPhase = Literal["real", "mixed"]
 Budget = PositiveInt | Literal["all"]
 Side = Annotated[int, Field(ge=32, le=4096, multiple_of=8)]
 Size = tuple[Side, Side]
+S = TypeVar("S", bound="Section")
 # The best control comes first.
 USUAL_SCALES: dict[ControlKind, float] = {"edges": 0.5, "depth": 0.65, "flat": 1}
 
@@ -33,6 +34,10 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
     )
+
+    def part(self, kind: type[S]) -> S:
+        """Only the settings that one stage reads, so that the others do not rerun it."""
+        return kind(**{name: getattr(self, name) for name in kind.model_fields})
 
 
 class Simulate(Section):
@@ -127,6 +132,7 @@ class Networks(Section):
 
 class Evaluate(Section):
     split: Literal["val", "test"] = "val"
+    cross_validate: bool | Literal["auto"] = "auto"
     networks: Networks = Networks()
     samples: int = Field(default=10_000, ge=4)
     draws: PositiveInt = 5
@@ -152,10 +158,6 @@ class Downstream(Segmenter):
     second_phases: list[SecondPhase] = Field(default=["real", "mixed"], min_length=1)
     seeds: list[int] = Field(default=[0, 1, 2], min_length=1)
     labelled_videos: list[Budget] = Field(default=["all"], min_length=1)
-
-    @property
-    def segmenter(self) -> Segmenter:
-        return Segmenter(**{name: getattr(self, name) for name in Segmenter.model_fields})
 
 
 class Report(Section):

@@ -11,6 +11,7 @@ from surgsynth.config import rivals, sections
 from surgsynth.config.methods import METHODS, Method
 from surgsynth.config.prepare import Prepare
 from surgsynth.config.sections import USUAL_SCALES, ControlKind, MethodName, Sampling, Section, Size
+from surgsynth.config.segment import TINY_DEFAULTS, FastSegmenter, Labeller
 from surgsynth.config.sources import Domain
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
@@ -66,6 +67,8 @@ class Study(Section):
     cut: rivals.Cut = rivals.Cut()
     constructs: rivals.ConStructS = rivals.ConStructS()
     lapmunit: rivals.LapMunit = rivals.LapMunit()
+    labeller: Labeller = Labeller()
+    segmenter: FastSegmenter = FastSegmenter()
     evaluate: sections.Evaluate = sections.Evaluate()
     downstream: sections.Downstream = sections.Downstream()
     report: sections.Report = sections.Report()
@@ -80,6 +83,9 @@ class Study(Section):
             values["domains"] = {"real": {"frames": values.pop("frames")}}
         if isinstance(domains := values.get("domains"), dict):
             values["domains"] = {name: one for name, one in domains.items() if one is not None}
+        for section, defaults in TINY_DEFAULTS.items() if values.get("base") == "tiny" else ():
+            if isinstance(given := values.get(section, {}), dict):
+                values[section] = defaults | given
         return values
 
     @model_validator(mode="after")
@@ -110,8 +116,13 @@ class Study(Section):
             yield "methods: `recolored` needs recolor.enabled; remove one of them"
         for method in set(self.downstream.methods or ()) - set(self.methods):
             yield f"downstream.methods: add {method} to `methods` too"
-        if self.downstream.batch_size // self.downstream.accumulate < 2:
-            yield "downstream.accumulate: batch norm needs two images at a time"
+        for name, section in (("downstream", self.downstream), ("segmenter", self.segmenter)):
+            if section.batch_size // section.accumulate < 2:
+                yield f"{name}.accumulate: batch norm needs two images at a time"
+        if self.labeller.synthetic not in ("simulated", *self.methods):
+            yield f"labeller.synthetic: add {self.labeller.synthetic} to `methods` too"
+        if self.evaluate.cross_validate is True and self.evaluate.split == "test":
+            yield "evaluate.cross_validate: folds replace the validation split; set `split: val`"
 
     @property
     def pretrained_controlnets(self) -> dict[ControlKind, str]:
@@ -147,7 +158,7 @@ class Study(Section):
 
     @property
     def sampling(self) -> Sampling:
-        return Sampling(**{name: getattr(self.translate, name) for name in Sampling.model_fields})
+        return self.translate.part(Sampling)
 
     @property
     def paper_sampling(self) -> Sampling:

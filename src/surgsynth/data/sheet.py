@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import cv2
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
 
@@ -13,10 +14,16 @@ COLORS = np.array([ImageColor.getrgb(f"#{code}") for code in DISTINCT.split()], 
 
 
 def color_mask(mask: np.ndarray, classes: Mapping[str, int]) -> np.ndarray:
-    palette = np.zeros((256, 3), np.uint8)
-    palette[list(classes.values())] = _class_colors(len(classes))
+    palette = np.zeros((256, 1, 3), np.uint8)
+    palette[list(classes.values()), 0] = _class_colors(len(classes))
     palette[IGNORE] = 255
-    return palette[mask]
+    return cv2.applyColorMap(mask, palette)
+
+
+def overlay(image: np.ndarray, mask: np.ndarray, classes: Mapping[str, int]) -> np.ndarray:
+    """Class 0 is the background, or `other`, and is left as it is."""
+    tinted = cv2.addWeighted(image, 0.55, color_mask(mask, classes), 0.45, 0)
+    return cv2.copyTo(tinted, mask, image.copy())
 
 
 def _class_colors(count: int) -> np.ndarray:

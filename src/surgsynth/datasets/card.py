@@ -31,6 +31,10 @@ def write_card(folder: Path, credits: list[str], out: Path, scores: Sequence[str
     out.write_text("\n\n".join(sections) + "\n", encoding="utf-8")
 
 
+def write_first_card(record: Path, credits: list[str], out: Path) -> None:
+    write_card(record.parent, credits, out)
+
+
 def _opening(record: DatasetRecord) -> list[str]:
     count = f"{record.images} images, made by surgsynth {record.surgsynth}."
     if record.masks_from == "model":

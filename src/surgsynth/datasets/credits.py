@@ -6,10 +6,17 @@ from surgsynth.config.sources import Domain, Source
 from surgsynth.config.study import SD15, SD15_CONTROLNETS, SD15_TILE
 from surgsynth.data.layout import load_layout
 
+APACHE_MODELS = (
+    "facebook/dinov2-small",
+    "facebook/dinov2-base",
+    "facebook/sam2.1-hiera-tiny",
+    "resnet18.a1_in1k",
+)
 MODEL_LICENCES = {
     SD15: f"{SD15} (CreativeML OpenRAIL-M)",
     "small": "stabilityai/sd-vae-ft-mse (MIT)",
     "tiny": "random weights",
+    **{name: f"{name} (Apache 2.0)" for name in APACHE_MODELS},
 } | {name: f"{name} (OpenRAIL)" for name in (*SD15_CONTROLNETS.values(), SD15_TILE)}
 
 

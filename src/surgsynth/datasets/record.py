@@ -7,7 +7,6 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from surgsynth.config.load import validated
-from surgsynth.config.methods import METHODS
 from surgsynth.errors import BadFile
 from surgsynth.files import read_json, write_json
 
@@ -47,4 +46,4 @@ class DatasetRecord(BaseModel):
 
 
 def real_content_of(method: str) -> Literal["tissue"] | None:
-    return "tissue" if method in METHODS and "textures" in METHODS[method].inputs else None
+    return "tissue" if method == "lcsd" else None

@@ -10,16 +10,12 @@ from torch import Tensor
 
 from surgsynth import hub
 from surgsynth.device import Compute
+from surgsynth.segment.backbone import load_vit
+from surgsynth.segment.pixels import normalise
 
 # Takes square RGB pictures, of any sizes, and gives one row of features for each.
 Extractor = Callable[[list[np.ndarray]], Tensor]
-IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 CLIP_COLORS = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
-
-
-def normalise(pixels: Tensor, colors: tuple[tuple[float, ...], ...] = IMAGENET) -> Tensor:
-    mean, spread = (pixels.new_tensor(values).view(1, 3, 1, 1) for values in colors)
-    return (pixels - mean) / spread
 
 
 def resized(images: list[np.ndarray], side: int, compute: Compute) -> Tensor:
@@ -34,16 +30,7 @@ def load_extractor(name: str, compute: Compute) -> Extractor:
         return inception(hub.INCEPTION.fetch(), compute)
     if name == "clip":
         return clip(hub.CLIP.fetch(), compute)
-    from transformers import AutoModel, Dinov2Config, Dinov2Model
-
-    if name == "random-dinov2":
-        torch.manual_seed(0)
-        model = Dinov2Model(
-            Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2)
-        )
-    else:
-        model = AutoModel.from_pretrained(hub.transformers_model(name).fetch())
-    model = compute.trainable(model).eval()
+    model = compute.trainable(load_vit(name)).eval()
 
     def extract(images: list[np.ndarray]) -> Tensor:
         with compute.autocast():

@@ -11,6 +11,8 @@ from surgsynth.evaluate import distances
 from surgsynth.progress import progress
 from surgsynth.seeding import rng_for
 
+FEWEST, NEIGHBOURS = 2, 5
+
 
 def metric_names(networks: Networks) -> dict[str, str]:
     """Only the paper's networks give a metric the paper's name."""
@@ -48,24 +50,29 @@ def score_quality(
         sets.remove("real")
     sizes = {name: len(np.load(files[name, networks.frechet], mmap_mode="r")) for name in sets}
     # Random halves vary about as much as whole new samples would.
-    count, reference_count = max(2, min(sizes.values()) // 2), len(reference[networks.frechet])
-    names = metric_names(networks)
+    count = max(FEWEST, min((n for n in sizes.values() if n >= FEWEST), default=0) // 2)
+    reference_count, names = len(reference[networks.frechet]), metric_names(networks)
     rows = []
-    for name in progress(sets if min(*sizes.values(), reference_count) > 1 else [], "quality"):
+    for name in progress(sets, "quality"):
         own = {net: np.load(file) for (its_name, net), file in files.items() if its_name == name}
         for draw in range(draws):
             chosen = rng_for("draw", draw).permutation(sizes[name])[:count]
-            values = _measure(own, reference, chosen, networks)
-            rows += [(name, names[key], draw, value) for key, value in values.items()]
-    table = pd.DataFrame(rows, columns=["method", "metric", "seed", "value"])
-    table.assign(images=count, reference=reference_count).to_csv(out, index=False)
+            # A metric that the images are too few for is NaN, and its cell says so.
+            values = dict.fromkeys(names, np.nan)
+            if min(len(chosen), reference_count) >= FEWEST:
+                values = _measure(own, reference, chosen, networks)
+            if reference_count <= NEIGHBOURS:
+                values |= {"density": np.nan, "coverage": np.nan}
+            rows += [(name, names[key], draw, value, len(chosen)) for key, value in values.items()]
+    table = pd.DataFrame(rows, columns=["method", "metric", "seed", "value", "images"])
+    table.assign(reference=reference_count).to_csv(out, index=False)
 
 
 def _measure(
     own: dict[str, np.ndarray], real: dict[str, np.ndarray], chosen: np.ndarray, nets: Networks
 ) -> dict[str, float]:
     fake, reference = own[nets.frechet][chosen], real[nets.frechet]
-    density, coverage = distances.density_and_coverage(reference, fake)
+    density, coverage = distances.density_and_coverage(reference, fake, NEIGHBOURS)
     if nets.perceptual == "lpips":
         pairs = own["lpips"]
         to_real, diversity = pairs[chosen % len(pairs)].mean(0)

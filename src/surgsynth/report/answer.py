@@ -4,8 +4,8 @@ import math
 
 import pandas as pd
 
-from surgsynth.evaluate.results import GAIN, HIGH, LOW
-from surgsynth.evaluate.rows import REAL_ROWS, row_named
+from surgsynth.config.rows import ROWS, WITH_SCENES, Run
+from surgsynth.evaluate.results import GAIN, HIGH, LOW, PATIENTS
 from surgsynth.report.tables import MODELS, downstream_rows
 
 
@@ -25,19 +25,45 @@ def _answer(rows: pd.DataFrame, row: str, model: str, budget: str) -> str:
     means = rows.groupby(["row", "metric"])["value"].mean()
     ours = means[row]
     gain, low, high = ours[GAIN], ours[LOW], ours[HIGH]
-    best = max(means[real, "Dice"] for real in set(REAL_ROWS) & set(rows["row"]))
+    best = max(means[real, "Dice"] for real in set(ROWS[row].rivals) & set(rows["row"]))
+    seeds, patients = rows["seed"].nunique(), ours[PATIENTS]
     if math.isnan(low):
-        verdict, interval = "Unknown: one held-out video is too few to tell.", "no interval"
+        lack = "one seed" if seeds == 1 else "one held-out patient"
+        verdict, interval = f"No verdict: {lack} is too few to tell.", "no interval"
     else:
         verdict = "No clear effect."
         if low > 0 or high < 0:
             verdict = "Yes, it helped." if low > 0 else "No, it did harm."
         interval = f"95% interval {low:+.3f} to {high:+.3f}"
-    seeds = rows["seed"].nunique()
-    caveat = " With one seed, the interval leaves out the luck of training." * (seeds == 1)
     return (
-        f"{verdict} With {budget} labelled training video{'s' * (budget != '1')}, {MODELS[model]} "
-        f"scores {ours['Dice']:.3f} Dice when it trains on {row_named(row).title}, and "
-        f"{best:.3f} at best on real frames alone: {gain:+.3f} ({interval}; "
-        f"{ours['Videos']:.0f} held-out videos, {seeds} seed{'s' * (seeds != 1)}).{caveat}"
+        f"{verdict} With the masks of {_counted(budget, 'patient')}, {MODELS[model]} scores "
+        f"{ours['Dice']:.3f} Dice when it trains on {ROWS[row].title}, and {best:.3f} at best on "
+        f"real frames alone: {gain:+.3f} ({interval}; "
+        f"{_counted(f'{patients:.0f}', 'held-out patient')}, {_counted(str(seeds), 'seed')})."
     )
+
+
+def segmenter_score(metrics: pd.DataFrame, domain: str, delivered: Run) -> str:
+    rows = downstream_rows(metrics[metrics["domain"] == domain], "segmenter")
+    if rows.empty:
+        return (
+            "The segmenter is trained, but has no score: there are no labelled real frames to "
+            "test it on. Look at its masks in private/, or label the frames that `surgsynth "
+            "suggest` picks."
+        )
+    own = rows[(rows["budget"] == delivered.budget) & (rows["seed"] == delivered.seed)]
+    scores = own.set_index(["row", "metric"])["value"]
+    sentence = (
+        f"The segmenter scores {scores[delivered.row, 'Dice']:.3f} Dice on "
+        f"{_counted(f'{scores[delivered.row, PATIENTS]:.0f}', 'held-out patient')}, and the "
+        f"labeller that taught it {scores[WITH_SCENES.name, 'Dice']:.3f}. Both had all the "
+        "masks of the training patients."
+    )
+    unaided = rows[(rows["budget"] == "0") & (rows["metric"] == "Dice")].groupby("row")["value"]
+    for name, dice in unaided.mean().items():
+        sentence += f" With no real mask, the {ROWS[str(name)].title.lower()} scores {dice:.3f}."
+    return sentence
+
+
+def _counted(count: str, unit: str) -> str:
+    return f"{count} {unit}{'s' * (count != '1')}"

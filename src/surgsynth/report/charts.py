@@ -6,9 +6,9 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from surgsynth.config.rows import ROWS
 from surgsynth.data.images import pngs_in, read_rgb
 from surgsynth.evaluate.results import SECONDS
-from surgsynth.evaluate.rows import row_named
 from surgsynth.report.tables import MODELS, downstream_rows, read_metrics
 
 matplotlib.rcParams.update(
@@ -40,14 +40,15 @@ def draw_budgets(results: Path, out: Path) -> None:
     figure = Figure((3 + 4 * len(models), 3.6), dpi=110, layout="constrained")
     panels = figure.subplots(1, len(models), sharey=True, squeeze=False)[0]
     for axes, (model, own) in zip(panels, models, strict=True):
-        names = [name for name in own["row"].unique() if row_named(name).uses_real]
+        names = [name for name in own["row"].unique() if ROWS[name].phase.uses_real]
         for number, name in enumerate(names):
             # A synthetic set's line begins at no labelled video.
-            line = own[own["row"].isin([name, f"{row_named(name).synthetic}_only"])]
+            start = ROWS[name].start
+            line = own[own["row"].isin([name, start and start.name])]
             dice = line.groupby("budget")["value"].agg(["mean", "std"]).reindex(budgets)
             places = [place + 0.02 * (number - len(names) / 2) for place in range(len(budgets))]
-            style = "o-" if row_named(name).synthetic else "s--"
-            title = row_named(name).title
+            style = "o-" if start else "s--"
+            title = ROWS[name].title
             axes.errorbar(places, dice["mean"], dice["std"].fillna(0), fmt=style, ms=4, label=title)
         axes.set_xticks(range(len(budgets)), budgets)
         axes.set(title=MODELS[str(model)], xlabel="labelled training videos", ylabel="Dice")

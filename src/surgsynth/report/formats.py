@@ -41,10 +41,12 @@ class Cell:
     spread: float = math.nan
     interval: tuple[float, float] | None = None
     best: bool = False
+    # Why there is no value.
+    note: str = ""
 
     def text(self, digits: int) -> str:
         if math.isnan(self.mean):
-            return ""
+            return self.note
         if self.interval:
             low, high = self.interval
             span = "" if math.isnan(low) else f" ({low:+.{digits}f}, {high:+.{digits}f})"
@@ -110,7 +112,7 @@ class Table:
         for labels, cells in self.rows:
             record: dict[str, object] = dict(zip(self.labels, map(inert, labels), strict=True))
             for column, cell in zip(self.columns, cells, strict=True):
-                record[column.name] = cell.mean
+                record[column.name] = cell.note or cell.mean
                 if not math.isnan(cell.spread):
                     record[f"{column.name} sd"] = cell.spread
                 if cell.interval:

@@ -1,7 +1,8 @@
 """The report's files, for the Snakefile, which should not have to import what draws them."""
 
-TABLES = ("quality", "consistency", "downstream", "downstream_classes")
+TABLES = ("segmenter", "quality", "consistency", "downstream", "downstream_classes")
 CAPTIONS = {
+    "predictions": "The fast segmenter on real frames.",
     "contact_sheet": "The first scenes under each method.",
     "control_ablation": "One step without control, and at three scales of each control.",
     "training_curves": "Training losses, with one fixed scene repainted from fixed noise.",

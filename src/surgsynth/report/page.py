@@ -11,13 +11,14 @@ import pandas as pd
 import yaml
 from PIL import Image
 
+from surgsynth.config.rows import Run
 from surgsynth.files import read_json
-from surgsynth.report.answer import answers
+from surgsynth.report.answer import answers, segmenter_score
 from surgsynth.report.names import CAPTIONS
 from surgsynth.report.tables import build_tables, read_metrics
 
 PACKAGES = ["surgsynth", "snakemake", "torch", "diffusers", "transformers", "POT"]
-PACKAGES += ["segmentation-models-pytorch", "torchmetrics", "clean-fid", "lpips"]
+PACKAGES += ["segmentation-models-pytorch", "onnxruntime", "clean-fid", "lpips"]
 
 
 def write_page(
@@ -26,6 +27,7 @@ def write_page(
     records: list[Path],
     logs: str,
     settings: dict[str, Any],
+    delivered: Run,
     headline_row: str,
     credits: list[str],
     out: Path,
@@ -43,6 +45,7 @@ def write_page(
         settings_text=yaml.safe_dump(
             settings, sort_keys=False, default_flow_style=None, allow_unicode=True
         ),
+        scores={name: segmenter_score(measured, name, delivered) for name in settings["domains"]},
         answers={name: answers(measured, name, headline_row) for name in settings["domains"]},
         tables=[table for table in build_tables(measured) if table.rows],
         figures=[(file.parent.name, CAPTIONS[file.stem], _embedded(file)) for file in figures],

@@ -11,19 +11,17 @@ from surgsynth.evaluate.overlap import class_scores, mean_of_named
 from surgsynth.progress import log
 
 
-def draw_sweep(segmenters: list[Path], cells: list[Sampling], table: Path, out: Path) -> None:
-    """`segmenters` lists each cell's seeds in turn."""
-    confusions = np.stack(
-        [np.load(folder / "val.npz")["confusion"].sum(0) for folder in segmenters]
-    )
+def draw_sweep(scores: list[Path], cells: list[Sampling], table: Path, out: Path) -> None:
+    """`scores` lists each cell's seeds and folds in turn."""
+    confusions = np.stack([np.load(file)["confusion"].sum(0) for file in scores])
     dice = mean_of_named(class_scores(confusions)["Dice"]).reshape(len(cells), -1).mean(1)
     controls = [", ".join(f"{k}: {v:g}" for k, v in (c.control or {}).items()) for c in cells]
-    scores = pd.DataFrame({"strength": c.strength, "guidance": c.guidance} for c in cells)
-    scores = scores.assign(control=controls, Dice=dice)
-    ranked = scores.sort_values("Dice", ascending=False)
+    results = pd.DataFrame({"strength": c.strength, "guidance": c.guidance} for c in cells)
+    results = results.assign(control=controls, Dice=dice)
+    ranked = results.sort_values("Dice", ascending=False)
     ranked.to_csv(table, index=False, float_format="%.4g")
     log.info("Best on the validation videos: %s", ranked.iloc[0].to_dict())
-    panels = list(scores.groupby("control", sort=False))
+    panels = list(results.groupby("control", sort=False))
     figure = Figure((1 + 3 * len(panels), 3), dpi=110, layout="constrained")
     row = figure.subplots(1, len(panels), squeeze=False)[0]
     for axes, (control, own) in zip(row, panels, strict=True):

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from surgsynth.evaluate.results import EDGES_ONLY, GAIN, HIGH, LOW, SECONDS, TRAINING
-from surgsynth.evaluate.rows import row_named
+from surgsynth.config.rows import ROWS
+from surgsynth.evaluate.results import EDGES_ONLY, FALSE_ALARMS, GAIN, HIGH, LOW, SECONDS, TRAINING
 from surgsynth.report.formats import Cell, Column, Table
 
 MODELS = {"deeplabv3plus": "DeepLabV3+", "upernet": "UPerNet", "segformer": "SegFormer"}
+FALSE_ALARM_NOTE = " False alarms are pixels given to a class that the truth never shows."
 COUNTS = ("Images", "Reference")
 OVERLAP = [Column("Dice", 1), Column("IoU", 1), Column("Hausdorff", -1, 1), Column("Misses", -1, 1)]
 
@@ -24,9 +25,9 @@ def read_metrics(*files: Path) -> pd.DataFrame:
     return pd.concat(map(read, files), ignore_index=True)
 
 
-def downstream_rows(metrics: pd.DataFrame) -> pd.DataFrame:
+def downstream_rows(metrics: pd.DataFrame, table: str = "downstream") -> pd.DataFrame:
     """With `method`, such as `cd1_then_real@3`, split into its row and its label budget."""
-    rows = metrics[metrics["table"] == "downstream"]
+    rows = metrics[metrics["table"] == table]
     parts = [method.split("@") for method in rows["method"]]
     return rows.assign(row=[row for row, _ in parts], budget=[budget for _, budget in parts])
 
@@ -34,6 +35,7 @@ def downstream_rows(metrics: pd.DataFrame) -> pd.DataFrame:
 def build_tables(metrics: pd.DataFrame) -> list[Table]:
     downstream = downstream_rows(metrics)
     return [
+        _segmenter(downstream_rows(metrics, "segmenter")),
         _quality(metrics[metrics["table"] == "quality"]),
         _consistency(metrics[metrics["table"] == "consistency"]),
         _downstream(downstream),
@@ -68,7 +70,32 @@ def _fill(
 def _cell(rows: pd.DataFrame, metric: str) -> Cell:
     values, low, high = (rows.loc[rows["metric"] == name, "value"] for name in (metric, LOW, HIGH))
     interval = (low.mean(), high.mean()) if metric == GAIN and len(values) else None
-    return Cell(values.mean(), values.std(), interval)
+    too_few = len(values) > 0 and values.isna().all() and set(rows["table"]) == {"quality"}
+    note = "too few images" if too_few and metric != TRAINING else ""
+    return Cell(values.mean(), values.std(), interval, note=note)
+
+
+def _false_alarms(rows: pd.DataFrame) -> list[Column]:
+    """Only where the truth lacks a class."""
+    return [Column(FALSE_ALARMS, -1, 2)] * (FALSE_ALARMS in set(rows["metric"]))
+
+
+def _title(method: str) -> str:
+    return ROWS[method.partition("@")[0]].title
+
+
+def _segmenter(rows: pd.DataFrame) -> Table:
+    caption = (
+        "The labeller, and the fast segmenter that it teaches, on held-out patients: means over "
+        "the named classes, ± standard deviation over seeds. Dice is the overlap with the true "
+        "masks, where 1 is perfect. The row with no synthetic data has the same backbone and "
+        "self-training, so the gain over it is what the synthetic images add; it comes with a 95% "
+        "interval over patients and seeds."
+    )
+    by_class = [Column(name, 1) for name in rows["metric"].unique() if name.startswith("Dice: ")]
+    columns = [Column("Dice", 1), Column("IoU", 1), *by_class, *_false_alarms(rows), Column(GAIN)]
+    table = Table("segmenter", caption, ["Domain", "Labelled videos", "Model"], columns)
+    return _fill(table, rows, ["domain", "budget"], lambda *key: [*key[:2], _title(key[2])])
 
 
 def _quality(rows: pd.DataFrame) -> Table:
@@ -85,7 +112,7 @@ def _quality(rows: pd.DataFrame) -> Table:
         "other patients than the reference: it shows what a perfect method would score."
     )
     if set(rows["domain"]) - set(rows.loc[rows["method"] == "real", "domain"]):
-        caption += " A domain without that row has one video, and its training frames stand in."
+        caption += " A domain without that row has one patient, and its training frames stand in."
     columns += [Column(TRAINING, digits=1), *(Column(name, digits=0) for name in COUNTS)]
     return _fill(
         Table("quality", caption, ["Domain", "Method"], columns), rows, ["domain"], lambda *k: k
@@ -97,6 +124,7 @@ def _consistency(rows: pd.DataFrame) -> Table:
         Column("Pixel accuracy", 1),
         Column("IoU", 1),
         Column("Dice", 1),
+        *_false_alarms(rows),
         Column(SECONDS, -1),
         Column(TRAINING, digits=1),
     ]
@@ -111,19 +139,19 @@ def _consistency(rows: pd.DataFrame) -> Table:
 
 def _training_labels(domain: str, model: str, budget: str, *rest: str) -> list[str]:
     *class_name, method = rest
-    return [domain, MODELS[model], budget, *class_name, row_named(method.partition("@")[0]).title]
+    return [domain, MODELS[model], budget, *class_name, _title(method)]
 
 
 def _downstream(rows: pd.DataFrame) -> Table:
     caption = (
-        "Segmenters scored on held-out videos: means over the named classes, ± standard deviation "
-        "over seeds. Hausdorff distance is in pixels at the working size; a miss is a class that "
-        "only one of prediction and truth shows in a frame, and costs the frame's diagonal. The "
-        "gain is over the best real-only row, with a 95% paired interval over videos and seeds. "
-        "In a mixed phase, half of the examples are real."
-    )
+        "Segmenters scored on held-out patients: means over the named classes that the truth "
+        "shows, ± standard deviation over seeds. Hausdorff distance is in pixels at the working "
+        "size; a miss is a class that only one of prediction and truth shows in a frame, and costs "
+        "the frame's diagonal. The gain is over the best real-only row, with a 95% interval over "
+        "patients and seeds. In a mixed phase, half of the examples are real."
+    ) + FALSE_ALARM_NOTE * len(_false_alarms(rows))
     labels = ["Domain", "Model", "Labelled videos", "Training"]
-    table = Table("downstream", caption, labels, [*OVERLAP, Column(GAIN)])
+    table = Table("downstream", caption, labels, [*OVERLAP, *_false_alarms(rows), Column(GAIN)])
     return _fill(table, rows, ["domain", "model", "budget"], _training_labels)
 
 
@@ -132,5 +160,6 @@ def _per_class(rows: pd.DataFrame) -> Table:
     parts = [metric.split(": ", 1) for metric in rows["metric"]]
     rows = rows.assign(metric=[metric for metric, _ in parts], name=[name for _, name in parts])
     labels = ["Domain", "Model", "Labelled videos", "Class", "Training"]
-    table = Table("downstream_classes", "The downstream scores of each class.", labels, OVERLAP)
+    columns = [*OVERLAP, *_false_alarms(rows)]
+    table = Table("downstream_classes", "The downstream scores of each class.", labels, columns)
     return _fill(table, rows, ["domain", "model", "budget", "name"], _training_labels)

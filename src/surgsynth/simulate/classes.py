@@ -14,3 +14,7 @@ NAMES = (
     "gauze",
 )
 CLASSES = {name: index for index, name in enumerate(NAMES)}
+
+
+def phantom_video(number: int) -> str:
+    return f"phantom{number:02d}"

@@ -14,7 +14,7 @@ from surgsynth.runtime import Runtime
 from surgsynth.seeding import rng_for
 from surgsynth.simulate.anatomy import build_anatomy
 from surgsynth.simulate.camera import Camera
-from surgsynth.simulate.classes import CLASSES
+from surgsynth.simulate.classes import CLASSES, phantom_video
 from surgsynth.simulate.instruments import build_instruments
 from surgsynth.simulate.materials import patient_materials
 from surgsynth.simulate.raster import FAR, rasterise
@@ -51,7 +51,7 @@ def simulate_phantom(
     settings: Phantom, shape: Shape, seed: int, out: Path, runtime: Runtime
 ) -> None:
     frames: dict[str, int | None] = {
-        f"phantom{video:02d}_{frame:04d}": video
+        f"{phantom_video(video)}_{frame:04d}": video
         for video in range(settings.videos)
         for frame in range(settings.frames_per_video)
     }

@@ -21,8 +21,9 @@ class Learner(nn.Module):
         self.matrices = {weight: _as_matrix(weight.detach()) for weight in hidden}
         rest = [weight for weight in self.weights if weight not in self.matrices]
         decay = objective.weight_decay
+        adam = torch.optim.Adam if objective.coupled_decay else torch.optim.AdamW
         self.optimizers: list[torch.optim.Optimizer] = [
-            torch.optim.Adam(rest, betas=objective.betas, weight_decay=decay, fused=True)
+            adam(_parameter_groups(rest, objective), betas=objective.betas, fused=True)
         ]
         if hidden:
             matrices = list(self.matrices.values())
@@ -39,15 +40,23 @@ class Learner(nn.Module):
         for weight, matrix in self.matrices.items():
             matrix.grad = None if weight.grad is None else _as_matrix(weight.grad)
         for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = self.objective.learning_rate * rate_factor
+            for group in optimizer.param_groups:
+                group["lr"] = self.objective.learning_rate * rate_factor * group.get("scale", 1)
             optimizer.step()
         if self.objective.average is not None:
             # Early on, a slow average would mostly remember the starting weights.
             decay = min(self.objective.decay, (1 + step) / (10 + step))
             torch._foreach_lerp_([*self.averages], [*self.weights], 1 - decay)
+            buffers = zip(self.objective.average.buffers(), self.module.buffers(), strict=True)
+            for follower, statistic in buffers:
+                if statistic.is_floating_point():
+                    follower.lerp_(statistic, 1 - decay)
+                else:
+                    follower.copy_(statistic)
 
     def _tensors(self) -> list[Tensor]:
-        averages = [] if self.objective.average is None else self.averages
+        average = self.objective.average
+        averages = [] if average is None else [*self.averages, *average.buffers()]
         return [*self.weights, *averages, *self.module.buffers()]
 
     def snapshot(self) -> dict[str, Any]:
@@ -60,6 +69,19 @@ class Learner(nn.Module):
             tensor.copy_(saved)
         for optimizer, state in zip(self.optimizers, snapshot["optimizers"], strict=True):
             optimizer.load_state_dict(state)
+
+
+def _parameter_groups(weights: list[nn.Parameter], objective: Objective) -> list[dict[str, Any]]:
+    scales = {w: scale for part, scale in objective.rate_scales.items() for w in part.parameters()}
+    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+    for weight in weights:
+        decays = objective.coupled_decay or weight.ndim > 1
+        key = scales.get(weight, 1), objective.weight_decay * decays
+        groups.setdefault(key, []).append(weight)
+    return [
+        {"params": members, "scale": scale, "weight_decay": decay}
+        for (scale, decay), members in groups.items()
+    ]
 
 
 def _as_matrix(kernels: Tensor) -> Tensor:

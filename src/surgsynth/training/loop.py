@@ -61,7 +61,7 @@ class Trainer:
         saved_at = time.monotonic()
         started = saved_at - self.seconds
         networks = [objective.module for objective in task.objectives]
-        with _catching_sigterm() as signals, faster_convolutions(networks, self.compute):
+        with _catching_stops() as signals, faster_convolutions(networks, self.compute):
             for step, batches in progress(work, title, len(steps)) if self.is_main else work:
                 rate_factor = self._rate_factor(step) * task.rate_factor(step)
                 self._step(step, rate_factor, batches, learners, wrapped)
@@ -155,10 +155,14 @@ class Trainer:
 
 
 @contextmanager
-def _catching_sigterm() -> Iterator[list[int]]:
+def _catching_stops() -> Iterator[list[int]]:
     received: list[int] = []
-    before = signal.signal(signal.SIGTERM, lambda number, _: received.append(number))
+    before = {
+        kind: signal.signal(kind, lambda number, _: received.append(number))
+        for kind in (signal.SIGTERM, signal.SIGINT)
+    }
     try:
         yield received
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for kind, handler in before.items():
+            signal.signal(kind, handler)

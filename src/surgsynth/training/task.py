@@ -1,7 +1,7 @@
 """What the training loop needs to know of a job."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -22,7 +22,12 @@ class Objective:
     # A copy of the module that follows it as a moving average.
     average: nn.Module | None = None
     decay: float = 0
+    # AdamW's decay of matrices and filters. Biases and norms are spared.
     weight_decay: float = 0
+    # Adam's penalty on every weight instead, as the GANs are published.
+    coupled_decay: bool = False
+    # Parts of the module that learn at a multiple of `learning_rate`.
+    rate_scales: Mapping[nn.Module, float] = field(default_factory=dict)
     # GANs are published without it.
     clip_gradients: bool = True
     # Muon for the hidden convolutions, which about halves a new network's training.

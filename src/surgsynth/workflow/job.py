@@ -13,12 +13,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from surgsynth.datasets.record import RECORD
 from surgsynth.errors import UserError
 from surgsynth.files import atomic, remove, write_json
 from surgsynth.progress import log, start_logging
 from surgsynth.runtime import available_cores, hardware, named, resident_mb
+from surgsynth.workflow.custody import require_as_planned, sole_custody
 from surgsynth.workflow.fingerprint import digest, file_stamp
 from surgsynth.workflow.resources import SEVERAL_GPUS
+
+# A data set's folders are not declared, since Snakemake would leave a hidden file among the images.
+# Its card is another rule's, and must not outlive the set.
+UNDECLARED = ("images", "masks", "README.md")
 
 
 def run_job(snakemake: Any) -> None:
@@ -27,13 +33,17 @@ def run_job(snakemake: Any) -> None:
     stage, arguments, runtime = pickle.loads(snakemake.params.call[1])
     function = named(stage)
     arguments |= {key: _as_paths(files) for key, files in snakemake.input.items() if files}
-    checkpoints, threads = _checkpoint_folder(log_file), min(snakemake.threads, available_cores())
+    threads = min(snakemake.threads, available_cores())
+    # Not a declared output, which Snakemake would delete on failure.
+    checkpoints = Path(runtime.checkpoints, snakemake.rule, *snakemake.wildcards)
     if "runtime" in inspect.signature(function).parameters:
         key = _checkpoint_key(snakemake)
         arguments["runtime"] = replace(runtime, threads=threads, checkpoints=checkpoints / key)
     processes = snakemake.resources.get("gpu", 1) if snakemake.rule in SEVERAL_GPUS else 1
     try:
         with ExitStack() as stack:
+            require_as_planned(snakemake)
+            stack.enter_context(sole_custody(log_file.with_name(f".{log_file.stem}.claim")))
             arguments |= _staged_outputs(snakemake.output, stack)
             run_in_processes(function, arguments, processes, log_file)
     except (UserError, OSError) as error:
@@ -51,12 +61,6 @@ def _as_paths(files: str | list[str]) -> Path | list[Path]:
     return Path(files) if isinstance(files, str) else [Path(file) for file in files]
 
 
-def _checkpoint_folder(log_file: Path) -> Path:
-    """results/<study>/checkpoints/<job>: Snakemake would delete a declared output on failure."""
-    results, study, _, *job = log_file.with_suffix("").parts
-    return Path(results, study, "checkpoints", *job)
-
-
 def _checkpoint_key(snakemake: Any) -> str:
     """Other settings, code or inputs lead to another folder, so they never resume this state."""
     inputs = map(Path, snakemake.input)
@@ -67,16 +71,19 @@ def _checkpoint_key(snakemake: Any) -> str:
 
 
 def _staged_outputs(outputs: Any, stack: ExitStack) -> dict[str, Path]:
-    """Named outputs are the function's arguments. Unnamed ones are what it writes into `out`."""
+    """Named outputs are the function's arguments. Unnamed ones are among its files in `out`."""
     if named := dict(outputs.items()):
         return {key: stack.enter_context(atomic(Path(path))) for key, path in named.items()}
-    staging = Path(outputs[0]).with_name(".partial")
-    remove(staging)
+    folder = Path(outputs[0]).parent
+    staging = folder / ".partial"
+    for name in (staging.name, *(UNDECLARED if (folder / RECORD) in map(Path, outputs) else ())):
+        remove(folder / name)
     stack.callback(remove, staging)
 
     def move_in(failure: type[BaseException] | None, *_: object) -> None:
-        for path in map(Path, () if failure else outputs):
-            (staging / path.name).replace(path)
+        # Folders first: the declared files then vouch for them.
+        for path in () if failure else sorted(staging.iterdir(), key=Path.is_file):
+            path.replace(folder / path.name)
 
     stack.push(move_in)
     return {"out": staging}
@@ -100,7 +107,8 @@ def run_in_processes(
     call = (function, shared, count, port, log_file)
     # Importing diffusers looks for a GPU, after which a forked process cannot use CUDA.
     workers = multiprocessing.start_processes(_worker, call, count, join=False)
-    signal.signal(signal.SIGTERM, lambda *_: [worker.terminate() for worker in workers.processes])
+    for kind in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(kind, lambda *_: [worker.terminate() for worker in workers.processes])
     try:
         while not workers.join():
             pass
@@ -116,6 +124,7 @@ def _worker(
     port: int,
     log_file: Path | None,
 ) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     start_logging(log_file)
     place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
     place_and_address = place | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}

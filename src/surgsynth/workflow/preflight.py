@@ -11,11 +11,12 @@ from surgsynth.config.study import BUILT_IN_BASES, Study
 from surgsynth.data.catalog import missing_folder
 from surgsynth.data.classes import class_problems
 from surgsynth.data.layout import load_layout
-from surgsynth.data.patients import held_out_count, is_held_out
 from surgsynth.errors import BadFile, Finding, UserError, refuse
 from surgsynth.progress import progress
 from surgsynth.simulate.classes import CLASSES
-from surgsynth.workflow.plan import DomainPlan, Plan
+from surgsynth.workflow.domain import DomainPlan
+from surgsynth.workflow.folds import labelled_patients
+from surgsynth.workflow.plan import Plan
 from surgsynth.workflow.resources import NEEDS, SEVERAL_GPUS, need_of
 
 Weights = hub.Pretrained | hub.Download
@@ -41,11 +42,17 @@ def _models_by_rule(study: Study) -> Iterator[tuple[str, Weights]]:
     for name in study.evaluate.networks.model_dump().values():
         if name == "lpips":
             yield "evaluate_lpips", hub.VGG
-        elif name != "random-dinov2":
+        elif name != hub.RANDOM_VIT:
             yield "evaluate_features", named.get(name, hub.transformers_model(name))
     scored = any(domain.labelled or domain.phantom for domain in study.domains.values())
     if scored and study.downstream.pretrained:
         yield "downstream_train", hub.timm_encoder(study.downstream.encoder)
+    for encoder in (study.labeller.backbone, study.labeller.snap):
+        for rule in ("label_tokens", "label_train", "label_model", "label_apply", "label_budget"):
+            if encoder and encoder != hub.RANDOM_VIT:
+                yield rule, hub.transformers_model(encoder)
+    if study.segmenter.pretrained:
+        yield "segmenter_train", hub.timm_encoder(study.segmenter.encoder)
 
 
 def fetch_models(study: Study, rules: Collection[str] = NEEDS) -> None:
@@ -86,13 +93,15 @@ def input_problems(plan: Plan) -> Iterator[Finding]:
         yield Finding(f"resources.{rule}", "no such rule; `snakemake --list-rules` lists them")
     trained = {rule.partition("_")[0]: rule for rule in (*SEVERAL_GPUS, "downstream_train")}
     trained |= {name: "baselines_train" for name in study.methods if METHODS[name].contest}
-    for stage, rule in (trained | {"autoencoder": "autoencoder_train"}).items():
+    trained |= {"autoencoder": "autoencoder_train"}
+    trained |= {"labeller": "label_train", "segmenter": "segmenter_train"}
+    for stage, rule in trained.items():
         parts = getattr(study, stage).accumulate * max(1, need_of(study, rule).gpus)
         if getattr(study, stage).batch_size % parts:
             yield Finding(f"{stage}.batch_size", f"must divide by accumulate x GPUs, {parts}")
     yield from _rival_problems(plan)
     for domain in plan.domains.values():
-        folders = list(_folder_problems(domain, Path(plan.results)))
+        folders = list(_folder_problems(domain, Path(plan.paths.results)))
         yield from folders or _split_problems(domain)
         yield from _scene_problems(domain)
         yield from _class_problems(domain)
@@ -122,20 +131,20 @@ def _folder_problems(domain: DomainPlan, results: Path) -> Iterator[Finding]:
 def _split_problems(domain: DomainPlan) -> Iterator[Finding]:
     study, phantom, where = domain.study, domain.settings.phantom, f"domains.{domain.name}"
     if phantom:
-        held_out, training = {"val"}, phantom.videos - held_out_count(phantom.videos, domain.share)
+        held_out = {"val"}
     elif domain.division.errors:
         return  # The check of the data lists these, with all the others.
     else:
         held_out = {str(item.split) for item in domain.division.held_out}
-        items = domain.own_labelled.items if domain.own_labelled else []
-        training = len({item.video for item in items if not is_held_out(item)})
     if study.evaluate.split not in held_out and (held_out or domain.labelled):
         fix = "give its source a `split`, or change evaluate.split"
         yield Finding(where, f"has no {study.evaluate.split} video; {fix}")
-    budgets = [1 if budget == "all" else budget for budget in study.downstream.labelled_videos]
-    if domain.labelled and max(budgets) > training:
-        fix = "lower downstream.labelled_videos"
-        yield Finding(where, f"has only {training} labelled training videos; {fix}")
+    training = len(labelled_patients(domain)["train"])
+    for section in ("downstream", "labeller", "segmenter") if domain.labelled else ():
+        budgets = getattr(study, section).labelled_videos or ()
+        if any((1 if budget == "all" else budget) > training for budget in budgets):
+            fix = f"lower {section}.labelled_videos"
+            yield Finding(where, f"has only {training} labelled training patients; {fix}")
 
 
 def _scene_problems(domain: DomainPlan) -> Iterator[Finding]:

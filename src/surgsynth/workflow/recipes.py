@@ -1,21 +1,21 @@
 """What one method needs in one domain: its files, its arguments, its training and its credits."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from surgsynth.config.methods import METHODS, Method
 from surgsynth.config.rivals import LapMunit
 from surgsynth.config.sections import Section
 from surgsynth.datasets.credits import frame_credits, model_credit, source_credit
+from surgsynth.workflow.domain import DomainPlan
 from surgsynth.workflow.fingerprint import code_digest, file_stamp, model_digest
-
-if TYPE_CHECKING:
-    from surgsynth.workflow.plan import DomainPlan
+from surgsynth.workflow.paths import fill
+from surgsynth.workflow.runs import Runs
 
 
 @dataclass(frozen=True)
 class Recipe:
-    domain: "DomainPlan"
+    domain: DomainPlan
     name: str
 
     @property
@@ -33,19 +33,19 @@ class Recipe:
 
     def files(self, shard: object = 0) -> dict[str, str]:
         """The method's inputs, less those that the study does without."""
-        study, work, models = self.domain.study, self.domain.work, self.domain.models
+        study, at = self.domain.study, self.domain.paths
         paths = {
-            "student": f"{models}/student",
-            "teacher": f"{models}/teacher",
-            "weights": f"{models}/{self.name}",
-            "colors": study.recolor.enabled and f"{models}/colors.npz",
-            "light": study.autoencoder.enabled and f"{models}/autoencoder",
-            "latents": f"{work}/encoded/{shard}",
-            "scene_latents": f"{work}/encoded_plain/{shard}",
-            "textures": f"{work}/textures",
-            "style_frames": study.lapmunit.frame_styles and f"{work}/frames",
+            "student": at.student,
+            "teacher": at.teacher,
+            "weights": fill(at.gan, method=self.name),
+            "colors": study.recolor.enabled and at.colors,
+            "light": study.autoencoder.enabled and at.light,
+            "latents": fill(at.encoded, encoded="encoded", shard=shard),
+            "scene_latents": fill(at.encoded, encoded="encoded_plain", shard=shard),
+            "textures": at.textures,
+            "style_frames": study.lapmunit.frame_styles and at.frames,
             "edge_controlnet": "edges" not in self.pretrained
-            and f"{models}/controlnet{self._edges}",
+            and fill(at.controlnet, other_kind=self._edges),
         }
         return {name: path for name in self.method.inputs if (path := paths[name])}
 
@@ -85,6 +85,8 @@ class Recipe:
         record: dict[str, Any] = {"method": self.name, "seed": study.seed}
         if "colors" in files:
             record["recolor"] = study.recolor
+        if "textures" in files and not study.lcsd.textures:
+            record["labelled_patients"] = Runs(study).smallest_budget or "all"
         if "finetune" in self.trainings:
             record |= {"base": model_credit(study.base), "size": self.domain.shape}
         other_names = {"control_edges": study.control.model_copy(update={"kind": "edges"})}
@@ -110,3 +112,13 @@ class Recipe:
                 f"Model: {model_credit(n)}" for n in (study.base, *self.pretrained.values())
             ]
         return credits
+
+
+def labeller_credits(domain: DomainPlan, *models: str | None) -> list[str]:
+    settings, study = domain.settings, domain.study
+    credits = Recipe(domain, study.labeller.synthetic).credits
+    credits += [f"Frames: {credit}" for credit in frame_credits(settings)]
+    if settings.labelled:
+        credits.append(f"Masks: {source_credit(settings.labelled, 'paired')}")
+    names = filter(None, (study.labeller.backbone, study.labeller.snap, *models))
+    return list(dict.fromkeys([*credits, *(f"Model: {model_credit(name)}" for name in names)]))

@@ -24,7 +24,7 @@ from surgsynth.workflow.resources import NEEDS
 ADDRESS = "SURGSYNTH_WARM_SOCKET"
 PRELOADED = (
     "translate.consistency:translator",
-    "evaluate.segmenter:train_segmenter",
+    "segment.downstream:train_row",
     "evaluate.features:compute_features",
 )
 
@@ -52,6 +52,7 @@ def run_warm_or_here(snakemake: Any) -> None:
         return
     with Client(os.environ[ADDRESS]) as connection:
         connection.send(snakemake)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # The job may first save a checkpoint.
         try:
             connection.recv()
         except EOFError:
@@ -79,7 +80,6 @@ def _work_for(connection: Connection) -> None:
             os.kill(os.getpid(), signal.SIGTERM)
 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     snakemake = connection.recv()
     threading.Thread(target=stop_with_the_caller, daemon=True).start()
     run_job(snakemake)

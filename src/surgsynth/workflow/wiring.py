@@ -13,15 +13,20 @@ from surgsynth.config.load import read_study
 from surgsynth.errors import UserError
 from surgsynth.progress import start_logging
 from surgsynth.runtime import Runtime, available_cores
-from surgsynth.workflow.fingerprint import PACKAGE, code_digest
+from surgsynth.workflow.custody import Planned, tie_jobs_to_this_process
+from surgsynth.workflow.fingerprint import PACKAGE, code_digest, digest
 from surgsynth.workflow.plan import Plan
+from surgsynth.workflow.power import power_notes
 from surgsynth.workflow.preflight import fetch_models, require_inputs, require_validation_videos
 from surgsynth.workflow.resources import NEEDS, need_of, snakemake_resources, uses_local_card
+from surgsynth.workflow.terminal import show_results, show_stages
 from surgsynth.workflow.warm import start_warm_process
 
 DEFAULT_STUDY = Path("config/config.yaml")
 LOGIN_NODE_THREADS = 4
-READING_RULES = ("prepare_frames", "prepare_labelled", "simulate_import")
+SCORING_RULES = {"downstream_train", "evaluate_results"}
+READING_RULES = {"prepare_frames", "prepare_labelled", "simulate_import"}
+READING_RULES |= {"label_frames", "label_labelled"}
 
 
 @contextmanager
@@ -37,7 +42,9 @@ class Wiring:
     def __init__(self, given: Any, is_main: bool) -> None:
         """`given` has Snakemake's `--configfile` and `--config` arguments."""
         with without_traceback():
-            self.study = read_study(given.configfiles or [DEFAULT_STUDY], given.config)
+            planned = None if is_main else Planned.inherited()
+            files = given.configfiles or [DEFAULT_STUDY]
+            self.study = planned.study if planned else read_study(files, given.config)
             self.plan = Plan(self.study)
             # Jobs on compute nodes read the Snakefile again, and need not check again.
             if is_main:
@@ -51,6 +58,7 @@ class Wiring:
         from surgsynth.data.check import show_surveys, survey_domains
 
         jobs = list(workflow.dag.needrun_jobs())
+        names = {job.rule.name for job in jobs}
         read = {job.wildcards.domain for job in jobs if job.rule.name in READING_RULES}
         domains = {name: one for name, one in self.study.domains.items() if name in read}
         start_logging()
@@ -59,12 +67,22 @@ class Wiring:
             require_validation_videos([self.plan.domains[name] for name in swept])
             threads = min(available_cores(), LOGIN_NODE_THREADS)
             surveys = survey_domains(domains, self.study.prepare, threads)
-            show_surveys(surveys, Path(self.plan.results, "check"))
-            fetch_models(self.study, {job.rule.name for job in jobs})
+            show_surveys(surveys, Path(self.plan.paths.check))
+            for note in power_notes(self.plan) if names & SCORING_RULES else ():
+                print(note)
+            fetch_models(self.study, names)
+        tracked = {str(job.log[0]): digest([job.params.tracked]) for job in jobs if job.log}
+        Planned(self.study, tracked).publish(Path(self.plan.paths.plans))
+        if workflow.local_exec:
+            tie_jobs_to_this_process()
+        show_stages(workflow, jobs)
         here = workflow.local_exec and not workflow.deployment_settings.deployment_method
         heavy = sum(NEEDS[job.rule.name].gpus for job in jobs if job.rule.name in NEEDS)
         if here and heavy > 1 and not uses_local_card(self.study):
             start_warm_process()
+
+    def after_last_job(self) -> None:
+        show_results(self.plan)
 
     def cpus(self, rule: str) -> int:
         return need_of(self.study, rule).cpus
@@ -81,9 +99,12 @@ class Wiring:
         the stage's code, reruns the rule.
         """
         study = self.study
-        seconds = 60 * study.cluster.checkpoint_minutes
+        checkpoints, seconds = (
+            Path(self.plan.paths.checkpoints),
+            60 * study.cluster.checkpoint_minutes,
+        )
         runtime = Runtime(
-            study.device, study.precision, 1, batch_size, None, seconds, study.compile
+            study.device, study.precision, 1, batch_size, checkpoints, seconds, study.compile
         )
 
         def resolved(wildcards: Any) -> dict[str, Any]:

@@ -1,0 +1,24 @@
+def frames_call(shape):
+    return call(
+        "data.prepare:prepare_frames",
+        watch=lambda w: plan[w].frames_digest,
+        sources=lambda w: plan[w].frames,
+        labelled=lambda w: plan[w].held_out_source,
+        shape=shape,
+        settings=study.prepare,
+    )
+
+
+def labelled_call(shape):
+    return call(
+        "data.prepare:prepare_labelled",
+        watch=lambda w: plan[w].labelled_digest,
+        source=lambda w: plan[w].labelled,
+        shape=shape,
+        held_out_share=study.prepare.held_out_share,
+    )
+
+
+def dataset_parts(folder):
+    """The job writes images/ and masks/ beside these."""
+    return [f"{folder}/{file}" for file in ("classes.json", "dataset.json", "manifest.csv")]

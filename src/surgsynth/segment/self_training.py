@@ -1,0 +1,175 @@
+"""Training the labeller: on synthetic images and real masks, and then on its own labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+
+from surgsynth.config.segment import Encoding, SelfTraining
+from surgsynth.config.sources import ClassMatch
+from surgsynth.data.classes import members
+from surgsynth.data.images import IGNORE, Shape, pngs_in, resize_mask
+from surgsynth.device import Compute, choose_compute
+from surgsynth.files import read_json
+from surgsynth.progress import progress
+from surgsynth.runtime import Runtime
+from surgsynth.seeding import seed_for
+from surgsynth.segment.bank import KEYS, MOMENTS, Bank, synthetic_folder
+from surgsynth.segment.examples import LabelledImages, patients_within, real_images
+from surgsynth.segment.head import FINER, REAL, SYNTHETIC, Head
+from surgsynth.segment.info import WEIGHTS, SegmenterInfo, numbered
+from surgsynth.segment.label_space import label_space, membership
+from surgsynth.segment.labeller import head_probabilities, snapped
+from surgsynth.segment.snap import Snapper
+from surgsynth.training.loop import Trainer
+from surgsynth.training.task import Batch, Objective, Task
+
+CONFIDENT, SNAP_WEIGHT, WEIGHT_DECAY = 0.7, 0.7, 0.05
+# With this many labelled frames, real masks make up half of the examples.
+HALF_REAL = 40
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Images by their keys in the bank, with a code for each cell of the head's grid."""
+
+    keys: list[str]
+    codes: list[np.ndarray]
+    # For each code, the classes of the head that it allows. IGNORE allows none.
+    allowed: np.ndarray
+    origin: int = REAL
+
+
+def train_labeller(
+    tokens: list[Path],
+    synthetic: Path,
+    uses_scenes: bool,
+    patients: int | None,
+    scored: Mapping[str, ClassMatch],
+    encoding: Encoding,
+    shape: Shape,
+    settings: SelfTraining,
+    seed: int,
+    out: Path,
+    runtime: Runtime,
+    labelled: Path | None = None,
+) -> None:
+    """`tokens` has the banks of the frames, of the synthetic images and of any labelled frames."""
+    compute, bank, scenes = choose_compute(runtime), Bank(tokens), synthetic_folder(synthetic)
+    space = label_space(read_json(scenes / "classes.json"), scored, settings.objects)
+    classes, unlabelled = len(space.counts_as), read_json(tokens[0] / KEYS)
+    groups = membership(space.objects, classes)
+    rows, columns, _ = bank.read(unlabelled[0], "tokens").shape
+    grid, given = (columns * FINER, rows * FINER), {}
+    if uses_scenes:
+        images = LabelledImages(pngs_in(scenes / "images"), space.from_scenes, shape)
+        given["synthetic"] = replace(
+            _lessons(images, bank, grid, np.eye(classes)), origin=SYNTHETIC
+        )
+    if labelled:
+        images = real_images(labelled, "train", members(scored, "real"), shape, patients)
+        given["real"] = _lessons(images, bank, grid, np.eye(len(space.names))[:, space.counts_as])
+        unlabelled = sorted(set(unlabelled) - set(given["real"].keys))
+    real_count = len(given["real"].keys) if labelled else 0
+    snapper = Snapper(encoding.snap, compute) if encoding.snap and settings.rounds else None
+    torch.manual_seed(seed_for(seed, "head"))
+    moments = torch.from_numpy(np.stack([np.load(folder / MOMENTS) for folder in tokens[:2]]))
+    head = compute.trainable(Head(moments, classes))
+    loss = partial(_loss, head, torch.from_numpy(groups[1:]).to(compute.device))
+    for number in range(1 + settings.rounds):
+        sources = dict(given)
+        if number and unlabelled:
+            sources["own"] = _own_lessons(head.eval(), unlabelled, bank, groups, snapper, compute)
+        shares = source_shares(list(sources), real_count)
+        checkpoints = runtime.checkpoints and runtime.checkpoints / f"round{number}"
+        trainer = Trainer(
+            settings, seed_for(seed, number), compute, replace(runtime, checkpoints=checkpoints)
+        )
+        objective = Objective(
+            "labels", head.train(), loss, settings.learning_rate, weight_decay=WEIGHT_DECAY
+        )
+        example = partial(_example, list(sources.values()), shares, bank)
+        trainer.run(Task([objective], example), f"labeller, round {number}")
+    out.mkdir(parents=True)
+    save_file({key: value.contiguous() for key, value in head.state_dict().items()}, out / WEIGHTS)
+    SegmenterInfo(
+        architecture="labeller",
+        encoder=encoding.backbone,
+        classes=numbered(space.names),
+        size=shape,
+        labelled_patients=patients_within(labelled, patients) if labelled else 0,
+        counts_as=space.counts_as,
+        objects=space.objects,
+        snap=encoding.snap,
+    ).write(out)
+
+
+def source_shares(names: Sequence[str], real_count: int) -> np.ndarray:
+    """The more real masks there are, the less the rest counts, and the scenes give way first."""
+    real = real_count / HALF_REAL
+    weights = {"real": real, "own": 0.6, "synthetic": 0.4 / (1 + real)}
+    if "own" not in names:
+        weights["synthetic"] = 1 / (1 + real)
+    shares = np.array([weights[name] for name in names])
+    return shares / shares.sum()
+
+
+def _lessons(images: LabelledImages, bank: Bank, grid: Shape, allowed: np.ndarray) -> Lessons:
+    known = bank.known(images.files)
+    codes = [resize_mask(images.mask(number), grid) for number in known]
+    return Lessons(list(known.values()), codes, _table(allowed))
+
+
+def _table(allowed: np.ndarray) -> np.ndarray:
+    return np.pad(allowed.astype(bool), ((0, IGNORE + 1 - len(allowed)), (0, 0)))
+
+
+def _own_lessons(
+    head: Head,
+    keys: list[str],
+    bank: Bank,
+    groups: np.ndarray,
+    snapper: Snapper | None,
+    compute: Compute,
+) -> Lessons:
+    """A confident class if there is one, and otherwise a confident object, or `no object`."""
+    classes, codes = groups.shape[1], []
+    for key in progress(keys, "label frames"):
+        probabilities = head_probabilities(head, bank.read(key, "tokens"), compute)
+        if snapper:
+            edges = bank.read(key, "edges")
+            probabilities = snapped(probabilities, groups, snapper, edges, SNAP_WEIGHT)
+        grouped = np.einsum("gc,chw->ghw", groups, probabilities)
+        code = np.where(grouped.max(0) > CONFIDENT, classes + grouped.argmax(0), IGNORE)
+        code = np.where(probabilities.max(0) > CONFIDENT, probabilities.argmax(0), code)
+        codes.append(code.astype(np.uint8))
+    return Lessons(keys, codes, _table(np.concatenate([np.eye(classes), groups])[:IGNORE]))
+
+
+def _example(
+    sources: list[Lessons], shares: np.ndarray, bank: Bank, rng: np.random.Generator
+) -> dict[str, object]:
+    source = sources[rng.choice(len(sources), p=shares)]
+    number = rng.integers(len(source.keys))
+    tokens, allowed = bank.read(source.keys[number], "tokens"), source.allowed[source.codes[number]]
+    return {"tokens": tokens, "origin": source.origin, "allowed": allowed}
+
+
+def _loss(head: Head, objects: Tensor, batch: Batch) -> Tensor:
+    """The cross-entropy of the allowed set, and a Dice loss that keeps thin objects from fading."""
+    logits = head(batch["tokens"], batch["origin"]).permute(0, 2, 3, 1).flatten(0, 2)
+    allowed = batch["allowed"].flatten(0, 2).float()
+    with torch.autocast(logits.device.type, enabled=False):
+        probabilities, counts = logits.softmax(1), allowed.amax(1)
+        surprise = -((probabilities * allowed).sum(1) + 1e-8).log()
+        # A set that reaches both into an object and out of it says nothing of that object.
+        inside, outside = (allowed @ part.T > 0 for part in (objects, 1 - objects))
+        predicted, true = probabilities @ objects.T * (inside ^ outside), inside & ~outside
+        dice = (2 * (predicted * true).sum(0) + 1) / ((predicted + true).sum(0) + 1)
+        entropy = (surprise * counts).sum() / counts.sum().clamp(min=1)
+    return entropy + (1 - dice).sum() / max(1, len(dice))
