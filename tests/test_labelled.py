@@ -14,6 +14,7 @@ from surgsynth.data.catalog import list_frames, list_labelled
 from surgsynth.data.images import fit_mask, resize
 from surgsynth.data.labelled import read_scene
 from surgsynth.data.labels import LabelTable
+from surgsynth.data.masks import read_mask
 from surgsynth.data.scenes import import_scenes
 from surgsynth.errors import BadFile
 
@@ -33,6 +34,10 @@ def with_palette(indices, palette):
     image = Image.fromarray(indices)
     image.putpalette(palette)
     return image
+
+
+def decode(table, file):
+    return read_mask(file, table)[0]
 
 
 def only_scene(folder, **source):
@@ -66,17 +71,17 @@ FORMS = {
 def test_every_form_of_a_mask_gives_the_same_labels(tmp_path, table, form):
     labels = LabelTable.parse(table, "")
     file = save(tmp_path / "mask.png", FORMS[form](encoded(table)))
-    assert class_names(labels, labels.decode(file)) == EXPECTED
+    assert class_names(labels, decode(labels, file)) == EXPECTED
 
 
 def test_a_palette_that_only_shows_indices(tmp_path, rng):
     table = LabelTable.parse(INDICES, "")
     assert (
-        table.decode(save(tmp_path / "a.png", with_palette(MASK, rng.bytes(768)))) == MASK
+        decode(table, save(tmp_path / "a.png", with_palette(MASK, rng.bytes(768)))) == MASK
     ).all()
     binary = (MASK == 1).astype(np.uint8)
     black_and_white = with_palette(binary, [0, 0, 0, 255, 255, 255])
-    assert (table.decode(save(tmp_path / "b.png", black_and_white)) == binary).all()
+    assert (decode(table, save(tmp_path / "b.png", black_and_white)) == binary).all()
 
 
 def test_a_table_from_values_to_names(tmp_path):
@@ -87,7 +92,7 @@ def test_a_table_from_values_to_names(tmp_path):
 def test_255_can_be_a_class(tmp_path):
     table = LabelTable.parse({"background": 0, "tool": 255}, "")
     for array in (MASK == 1, (MASK == 1).astype(np.uint8) * 255):
-        assert (table.decode(save(tmp_path / "mask.png", array)) == (MASK == 1)).all()
+        assert (decode(table, save(tmp_path / "mask.png", array)) == (MASK == 1)).all()
 
 
 @pytest.mark.parametrize(
@@ -107,7 +112,7 @@ def test_label_tables_as_people_save_them(tmp_path, name, text, windows):
     )
     table = LabelTable.read(tmp_path / name)
     assert (
-        class_names(table, table.decode(save(tmp_path / "mask.png", encoded(COLORS)))) == EXPECTED
+        class_names(table, decode(table, save(tmp_path / "mask.png", encoded(COLORS)))) == EXPECTED
     )
 
 
@@ -228,7 +233,11 @@ MASK_FILES = {
 }
 DECOYS = {
     "cholecseg8k": ["video12/video12_00080/frame_100_endo_color_mask.png"],
-    "endoscapes": ["endoscapes/val_seg/126_11550.jpg", "endoscapes/val/126_11575.jpg"],
+    "endoscapes": [
+        f"endoscapes/{folder}/126_11550.jpg"
+        for folder in ("val_seg", "all", "12_5/train_0", "25/train_2")
+    ]
+    + ["endoscapes/val/126_11575.jpg"],
     "pfeiffer": ["stylernd/3Dircadb1.1/style_00/img00001.png"],
     "sisvse": ["miccai2022/images/real/a.jpg"],
 }
@@ -241,7 +250,9 @@ def test_public_sets_as_downloaded(tmp_path, layout):
         save(tmp_path / file, np.zeros((2, 4, 3), np.uint8))
     save(tmp_path / MASK_FILES[layout], encoded(dict(enumerate(codes))))
     categories = [
-        {"id": code, "name": name.title()} for code, name in zip(codes, names.split(), strict=True)
+        {"id": code, "name": name.title()}
+        for code, name in zip(codes, names.split(), strict=True)
+        if code
     ]
     ((tmp_path / image).parents[2] / "category.json").write_text(json.dumps(categories))
     catalog, item, scene = only_scene(tmp_path, layout=layout)

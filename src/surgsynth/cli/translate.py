@@ -11,7 +11,7 @@ def register(commands: Commands) -> None:
         translate.add_argument(name, type=user_path, required=True, metavar="DIR")
     translate.add_argument("--steps", type=int, nargs="+", default=[1], metavar="N")
     translate.add_argument(
-        "--study", type=user_path, nargs="+", help="take the settings from a study"
+        "--study", type=user_path, nargs="+", help="use a study's settings, not the model's own"
     )
     translate.add_argument("--autoencoder", type=user_path, metavar="DIR", help="a light one")
     translate.set_defaults(run=_translate)
@@ -21,10 +21,10 @@ def register(commands: Commands) -> None:
 def _translate(options: argparse.Namespace) -> None:
     from surgsynth.config.load import read_study
     from surgsynth.config.sources import Source
-    from surgsynth.config.study import Study
+    from surgsynth.datasets.own_settings import own_settings
     from surgsynth.datasets.translate_folder import translate_folder
 
-    study = read_study(options.study) if options.study else Study.model_construct()
+    study = read_study(options.study) if options.study else own_settings(options.model)
     scenes = Source(path=options.scenes, layout=options.layout, labels=options.labels)
     steps = sorted(set(options.steps))
     translate_folder(options.model, scenes, options.out, steps, study, options.autoencoder)

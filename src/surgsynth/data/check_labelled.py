@@ -1,6 +1,7 @@
 """Checking images with masks."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,16 +9,32 @@ from surgsynth.data.catalog import Catalog
 from surgsynth.data.frames import evenly_spaced
 from surgsynth.data.images import IGNORE, fit, fit_mask, shape_of
 from surgsynth.data.item import Item
-from surgsynth.data.labelled import Scene, read_scene, scene_name
+from surgsynth.data.labelled import Scene, read_with_flaws, scene_name
+from surgsynth.data.labels import BACKGROUND, describe
 from surgsynth.data.lens import is_blank
+from surgsynth.data.masks import Flaws
 from surgsynth.data.sheet import color_mask
 from surgsynth.data.survey import SHEET_COLUMNS, SHEET_ROWS, THUMBNAIL, Survey
 from surgsynth.errors import BadFile, Finding
 from surgsynth.progress import in_threads, progress
 
+# A value that has this many stray pixels in most masks is a small class, not a slip.
+RECURRING_PIXELS, RECURRING_MASKS = 9, 3
 
-def survey_labelled(catalog: Catalog, threads: int, are_scenes: bool = False) -> Survey:
-    survey = Survey(str(catalog.source.path), skipped=catalog.skipped, errors=catalog.errors)
+
+@dataclass
+class LabelledSurvey(Survey):
+    # What is worth knowing, though it stops nothing and leaves nothing out.
+    notes: list[str] = field(default_factory=list)
+
+    def describe(self) -> str:
+        return "\n".join([super().describe(), *(f"  note: {note}" for note in self.notes)])
+
+
+def survey_labelled(catalog: Catalog, threads: int, are_scenes: bool = False) -> LabelledSurvey:
+    survey = LabelledSurvey(
+        str(catalog.source.path), skipped=catalog.skipped, errors=catalog.errors
+    )
     try:
         classes = catalog.table.classes if catalog.items else {}
     except BadFile as error:
@@ -25,15 +42,18 @@ def survey_labelled(catalog: Catalog, threads: int, are_scenes: bool = False) ->
         return survey
     shown = set(evenly_spaced(len(catalog.items), SHEET_COLUMNS * SHEET_ROWS))
     pixels, videos = np.zeros(256), set()
+    flaws: dict[str, Flaws] = {}
     scenes = in_threads(lambda item: _read_or_complain(catalog, item), catalog.items, threads)
-    for number, scene in enumerate(progress(scenes, "check masks", len(catalog.items))):
+    for number, found in enumerate(progress(scenes, "check masks", len(catalog.items))):
         item = catalog.items[number]
-        if isinstance(scene, Finding):
-            survey.errors.append(scene)
-        elif is_blank(scene.image):
+        if isinstance(found, Finding):
+            survey.errors.append(found)
+        elif is_blank(found[0].image):
             survey.skipped.append(Finding(item.path, "black or blank"))
         else:
-            image, mask = scene.image, scene.mask
+            image, mask = found[0].image, found[0].mask
+            if found[1] != Flaws():
+                flaws[str(item.files("masks")[""])] = found[1]
             survey.sizes[shape_of(image)] += 1
             videos.add(item.video)
             pixels += np.bincount(mask.ravel(), minlength=256)
@@ -41,10 +61,13 @@ def survey_labelled(catalog: Catalog, threads: int, are_scenes: bool = False) ->
                 labels = color_mask(fit_mask(mask, THUMBNAIL), classes)
                 survey.pictures.append(fit(image, THUMBNAIL) // 2 + labels // 2)
     survey.items, survey.videos = survey.sizes.total(), len(videos)
-    survey.labelled, survey.patients = survey.items, set(catalog.patients)
+    survey.labelled = survey.items
+    survey.note_patients(catalog.items)
     if survey.items:
         indices = classes | {"ignore": IGNORE}
         survey.class_shares = {name: pixels[i] / pixels.sum() for name, i in indices.items()}
+        _note_absent_classes(survey)
+        _note_flaws(survey, flaws)
     elif not survey.errors:
         survey.errors.append(Finding(survey.title, "holds no usable image"))
     names = Counter(scene_name(item).lower() for item in catalog.items)
@@ -54,8 +77,44 @@ def survey_labelled(catalog: Catalog, threads: int, are_scenes: bool = False) ->
     return survey
 
 
-def _read_or_complain(catalog: Catalog, item: Item) -> Scene | Finding:
+def _note_absent_classes(survey: LabelledSurvey) -> None:
+    objects = {n: s for n, s in survey.class_shares.items() if n not in (BACKGROUND, "ignore")}
+    if not (absent := ", ".join(name for name, share in objects.items() if not share)):
+        return
+    if survey.class_shares["ignore"] and not any(objects.values()):
+        fix = f"if 255 or white is a class, give it that value, as `{next(iter(objects))}: 255`"
+        reason = f"no mask has a pixel of {absent}, while 255 is being ignored; {fix}"
+        survey.errors.append(Finding(survey.title, reason))
+    else:
+        survey.notes.append(f"no mask has a pixel of {absent}")
+
+
+def _note_flaws(survey: LabelledSurvey, flaws: dict[str, Flaws]) -> None:
+    if blended := [one.blended for one in flaws.values() if one.blended]:
+        survey.notes.append(
+            f"{sum(blended)} pixels between classes in {len(blended)} masks have blended or "
+            "unlisted values, and are ignored"
+        )
+    strays: Counter[float] = Counter()
+    recurring: Counter[float] = Counter()
+    for one in flaws.values():
+        strays.update(one.strays)
+        if one.blended < one.strays.total():
+            recurring.update(v for v, count in one.strays.items() if count >= RECURRING_PIXELS)
+    for value, count in recurring.items():
+        if count >= max(RECURRING_MASKS, survey.items / 2):
+            reason = f"{count} masks hold {describe(value)}, which the label table lacks"
+            survey.errors.append(Finding(survey.title, reason))
+    if files := [file for file, one in flaws.items() if one.strays]:
+        values = ", ".join(describe(value) for value, _ in strays.most_common(3))
+        survey.notes.append(
+            f"{strays.total()} stray pixels in {len(files)} masks, such as {files[0]}, are "
+            f"ignored: the label table lacks {values}" + " and more" * (len(strays) > 3)
+        )
+
+
+def _read_or_complain(catalog: Catalog, item: Item) -> tuple[Scene, Flaws] | Finding:
     try:
-        return read_scene(catalog, item)
+        return read_with_flaws(catalog, item)
     except BadFile as error:
         return error.finding

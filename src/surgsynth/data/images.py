@@ -1,65 +1,137 @@
 """The one place where image files become arrays, and arrays become files."""
 
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL.TiffImagePlugin import BITSPERSAMPLE
 
+from surgsynth.data.deep import eight_bits, was_hit
 from surgsynth.errors import BadFile
+from surgsynth.files import trouble_with
 
 MAX_PIXELS = 64_000_000
 IGNORE = 255
 Shape = tuple[int, int]  # width, height
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
-    """Open the header only. Failures to decode inside the block name the file."""
-    too_large = BadFile(path, f"has more than {MAX_PIXELS:,} pixels; scale it down")
-    try:
-        with Image.open(path) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_large
-            yield image
-    except Image.DecompressionBombError:
-        raise too_large from None
-    except (OSError, SyntaxError, ValueError) as error:
-        raise Unreadable(path, f"is truncated or not an image ({error})") from None
-
-
 class Unreadable(BadFile):
     """A damaged file: skipped among unlabelled frames, an error elsewhere."""
 
 
-def read_rgb(path: Path) -> np.ndarray:
+def refuse_huge(path: object, pixels: int) -> None:
+    if pixels > MAX_PIXELS:
+        raise BadFile(path, f"has more than {MAX_PIXELS:,} pixels; scale it down")
+
+
+@contextmanager
+def _decoding(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Image.DecompressionBombError:
+        refuse_huge(path, MAX_PIXELS + 1)
+    except (FileNotFoundError, PermissionError) as error:
+        raise Unreadable(path, trouble_with(error)) from None
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, IndexError, cv2.error):
+        raise Unreadable(path, "is truncated or not an image") from None
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    """Open the header only. Failures to decode inside the block name the file."""
+    with _decoding(path), Image.open(path) as image:
+        refuse_huge(path, image.width * image.height)
+        yield image
+
+
+def read_stored(path: Path) -> np.ndarray | Image.Image:
+    """Upright. What has over 8 bits, which Pillow would cut, comes as a grey or RGB array."""
+    suffix = path.suffix.lower()
+    with _decoding(path):
+        if suffix in (".exr", ".npy"):
+            return _read_exr(path) if suffix == ".exr" else _read_npy(path)
+    if suffix in (".tif", ".tiff") and not _pillow_knows(path):
+        return _read_deep(path)
     with opened(path) as image:
+        bits = getattr(image, "tag_v2", {}).get(BITSPERSAMPLE, 8)
+        if np.max(bits) > 8 or any(";16B" in str(tile.args) for tile in image.tile):
+            return _read_deep(path)
         ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I"):
-            # Pillow's own conversion clips 16-bit greys at 255.
-            grey = (np.asarray(image) >> 8).astype(np.uint8)
-            return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
-        return np.array(image.convert("RGB"))
+        return image
 
 
-def read_plane(path: Path) -> np.ndarray:
-    """A depth or edge map of any bit depth, scaled so that its largest value is 1."""
-    if path.suffix.lower() == ".npy":
-        try:
-            stored = np.load(path, mmap_mode="r").squeeze()
-        except (OSError, ValueError, EOFError) as error:
-            raise Unreadable(path, f"is truncated or not an array ({error})") from None
-        if stored.ndim != 2 or stored.size > MAX_PIXELS:
-            raise BadFile(path, f"should be one plane of at most {MAX_PIXELS:,} values")
-        plane = np.array(stored, np.float32)
+def _pillow_knows(path: Path) -> bool:
+    """It has no mode for a TIFF of floats in colour."""
+    with _decoding(path), suppress(UnidentifiedImageError), Image.open(path):
+        return True
+    return False
+
+
+def _read_deep(path: Path) -> np.ndarray:
+    with _decoding(path):
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+        if pixels is None:
+            raise ValueError
+    refuse_huge(path, pixels.shape[0] * pixels.shape[1])
+    return pixels[..., 2::-1] if pixels.ndim == 3 else pixels
+
+
+def _read_npy(path: Path) -> np.ndarray:
+    stored = np.load(path, mmap_mode="r").squeeze()
+    if stored.ndim != 2 or stored.size > MAX_PIXELS or stored.dtype.kind not in "buif":
+        raise BadFile(path, f"should be one plane of at most {MAX_PIXELS:,} numbers")
+    return np.array(stored, np.uint8 if stored.dtype == bool else None)
+
+
+def _read_exr(path: Path, is_depth: bool = False) -> np.ndarray:
+    import OpenEXR
+
+    path.open("rb").close()  # OpenEXR would not say why it cannot.
+    low, high = OpenEXR.File(str(path), header_only=True).header()["dataWindow"]
+    refuse_huge(path, int(np.prod(np.subtract(high, low, dtype=np.int64) + 1)))
+    channels = OpenEXR.File(str(path), separate_channels=True).channels()
+    # Layers come as `ViewLayer.Depth.Z`. The combined pass is the picture.
+    names = sorted(channels, key=lambda name: (name.count("."), "Combined" not in name))
+    ends = {name.rpartition(".")[2].upper(): name for name in reversed(names)}
+    depths = [name for name in names if re.search(r"depth|(^|\.)z$", name, re.IGNORECASE)]
+    if is_depth and depths:
+        chosen = sorted(depths, key=lambda name: ("depth" not in name.lower(), name[-1] == "A"))[:1]
+    elif not is_depth and set("RGB") <= set(ends):
+        chosen = [ends[end] for end in "RGB"]
     else:
-        with opened(path) as image:
-            plane = np.array(image.convert("F"))
-    known = np.isfinite(plane)
+        chosen = [ends.get("R") or min(names, key=lambda name: name[-1] == "A")]
+    planes = [channels[name].pixels.astype(np.float32) for name in chosen]
+    return np.dstack(planes) if len(planes) > 1 else planes[0]
+
+
+def _read_array(path: Path) -> np.ndarray:
+    return np.asarray(read_stored(path))
+
+
+def read_rgb(path: Path) -> np.ndarray:
+    stored = read_stored(path)
+    if isinstance(stored, Image.Image):
+        return np.array(stored.convert("RGB"))
+    image = eight_bits(stored, path, _read_array)
+    return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image
+
+
+def read_plane(path: Path, is_depth: bool = False) -> np.ndarray:
+    """A depth or edge map of any bit depth, scaled so that its largest value is 1."""
+    with _decoding(path):
+        stored = _read_exr(path, True) if path.suffix.lower() == ".exr" else read_stored(path)
+    stored = np.asarray(stored.convert("L")) if isinstance(stored, Image.Image) else stored
+    plane = (stored[..., 0] if stored.ndim == 3 else stored).astype(np.float32)
+    if is_depth and np.median(plane) < 0:  # OpenGL's camera looks down negative z.
+        plane = -plane
+    known = was_hit(plane, stored.dtype.kind == "f") if is_depth else np.isfinite(plane)
     largest = float(plane.max(where=known, initial=0)) or 1.0
-    return np.where(known, plane / largest, 1).clip(0, 1).astype(np.float32)
+    return (np.where(known, plane, largest) / largest).clip(0, 1).astype(np.float32)
 
 
 def write_png(path: Path, image: np.ndarray) -> None:

@@ -4,7 +4,9 @@ import posixpath
 from dataclasses import dataclass
 from pathlib import Path
 
-IMAGES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"}
+from surgsynth.data.annotations.drawing import Drawing
+
+IMAGES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".exr", ".ppm", ".pgm", ".tga"}
 VIDEOS = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv", ".mxf", ".3gp"}
 VIDEOS |= {".mpg", ".mpeg", ".m2v", ".vob", ".ts", ".mts", ".m2ts", ".m2t", ".h264", ".h265", ".dv"}
 
@@ -21,6 +23,8 @@ class Item:
     # The path below the source's folder.
     relative: str = ""
     patient: str = ""
+    # In place of a mask file.
+    drawing: Drawing | None = None
 
     @property
     def is_video(self) -> bool:

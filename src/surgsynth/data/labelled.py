@@ -9,7 +9,6 @@ from surgsynth.data.catalog import Catalog
 from surgsynth.data.images import (
     IGNORE,
     as_bytes,
-    opened,
     read_plane,
     read_rgb,
     resize,
@@ -17,7 +16,8 @@ from surgsynth.data.images import (
     write_png,
 )
 from surgsynth.data.item import Item
-from surgsynth.data.labels import LabelTable, plain_name, refuse_lossy
+from surgsynth.data.labels import LabelTable
+from surgsynth.data.masks import Flaws, read_binary, read_mask
 from surgsynth.errors import BadFile
 
 
@@ -53,31 +53,47 @@ def scene_name(item: Item) -> str:
 
 
 def read_scene(catalog: Catalog, item: Item, with_planes: bool = True) -> Scene:
+    return read_with_flaws(catalog, item, with_planes)[0]
+
+
+def read_with_flaws(catalog: Catalog, item: Item, with_planes: bool = True) -> tuple[Scene, Flaws]:
     image = read_rgb(Path(item.path))
-    mask = _read_mask(item, catalog.table, image)
+    mask, flaws = _read_labels(catalog, item, image)
+    inverse = catalog.source.inverse_depth
     planes = {
-        role: resize(read_plane(path), shape_of(image)).clip(0, 1)
+        role: resize(read_plane(path, role == "depths" and not inverse), shape_of(image)).clip(0, 1)
         for role in (("depths", "edges") if with_planes else ())
         for path in item.files(role).values()
     }
     depth = planes.get("depths")
-    if depth is not None and catalog.source.inverse_depth:
+    if depth is not None and inverse:
         depth = 0.05 / np.maximum(depth, 0.05)
-    return Scene(scene_name(item), image, mask, depth, planes.get("edges"))
+    return Scene(scene_name(item), image, mask, depth, planes.get("edges")), flaws
 
 
-def _read_mask(item: Item, table: LabelTable, image: np.ndarray) -> np.ndarray:
-    files = item.files("masks")
-    if "" in files:
-        return _same_shape(table.decode(files[""]), image, files[""])
+def _read_labels(catalog: Catalog, item: Item, image: np.ndarray) -> tuple[np.ndarray, Flaws]:
+    table, files = catalog.table, item.files("masks")
+    if item.drawing:
+        return item.drawing.paint(shape_of(image), table), Flaws()
+    if "" not in files:
+        return _join_binary(files, table, image), Flaws()
+    own_file = (item.companions or {}).get(("table", ""), next(iter(catalog.found_tables), ""))
+    own = catalog.own_tables.get(own_file, table)
+    mask, flaws = read_mask(files[""], own)
+    if own.classes != table.classes:
+        lookup = np.full(256, IGNORE, np.uint8)
+        lookup[list(own.classes.values())] = [table.classes[name] for name in own.classes]
+        mask = lookup[mask]
+    return _same_shape(mask, image, files[""]), flaws
+
+
+def _join_binary(files: dict[str, Path], table: LabelTable, image: np.ndarray) -> np.ndarray:
     mask, claimed = np.zeros(image.shape[:2], np.uint8), np.zeros(image.shape[:2], bool)
     for label, path in files.items():
-        if plain_name(label) not in table.classes:
+        if (index := table.index_of(label)) is None:
             raise BadFile(path, f"is a mask of `{label}`, which the label table lacks")
-        with opened(path) as binary:
-            refuse_lossy(binary, path)
-            organ = _same_shape(np.asarray(binary.convert("L")) > 0, image, path)
-        mask[organ] = table.classes[plain_name(label)]
+        organ = _same_shape(read_binary(path), image, path)
+        mask[organ] = index
         mask[organ & claimed] = IGNORE
         claimed |= organ
     return mask

@@ -10,6 +10,7 @@ from surgsynth.config.sources import Split
 from surgsynth.errors import BadFile
 
 FOLDER = Path(__file__).with_name("layouts")
+OWN_DATA = ("frames", "paired")
 
 
 class Layout(Section):
@@ -17,11 +18,14 @@ class Layout(Section):
     home: str | None = None
     licence: str = "not stated"
     ignore: re.Pattern[str] | None = None
-    images: re.Pattern[str]
+    # Without it, files are sorted by the names that tools give them.
+    images: re.Pattern[str] | None = None
     masks: re.Pattern[str] | None = None
     depths: re.Pattern[str] | None = None
     edges: re.Pattern[str] | None = None
     every_image_has_mask: bool = True
+    repeats: bool = False
+    exclude: dict[str, str] = {}
     labels: dict[str, Any] | str | None = None
     split: Split | None = None
     numbering: str | None = None
@@ -34,6 +38,8 @@ def layout_file(name: str) -> Path:
 
 
 def load_layout(name: str) -> Layout:
+    if name in OWN_DATA:
+        return Layout()
     path = layout_file(name)
     if not path.is_file():
         known = ", ".join(sorted(file.stem for file in FOLDER.glob("*.yaml")))

@@ -5,8 +5,7 @@ from contextlib import suppress
 
 import av
 
-from surgsynth.data.images import MAX_PIXELS, Unreadable
-from surgsynth.errors import BadFile
+from surgsynth.data.images import Unreadable, refuse_huge
 
 # A decoder reorders fewer frames than this, so a longer leap in their stamps is a join.
 REORDERED_FRAMES = 32
@@ -24,12 +23,11 @@ class Timeline:
             # `file:` keeps a colon in the name from being taken for a protocol.
             self.container = av.open(f"file:{path}", options={"protocol_whitelist": "file"})
         except av.FFmpegError:
-            raise Unreadable(path, "is a video with no frames that can be read") from None
+            raise Unreadable(path, "is a video with no frames") from None
         stream = self.container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
-            raise Unreadable(path, "is a video with no frames that can be read")
-        if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
-            raise BadFile(path, f"has more than {MAX_PIXELS:,} pixels; scale it down")
+            raise Unreadable(path, "is a video with no frames")
+        refuse_huge(path, stream.codec_context.width * stream.codec_context.height)
         self.stream, self.tick = stream, float(stream.time_base or 1)
         self.rate = stream.guessed_rate or stream.average_rate or 25
         self._step = max(1, round(1 / (self.rate * self.tick)))

@@ -51,7 +51,7 @@ class Video:
         with Video(self.path) as again:
             for frame in again.frames():
                 return shape_of(again.rgb(frame))
-        raise Unreadable(self.path, "is a video with no frames that can be read")
+        raise Unreadable(self.path, "is a video with no frames")
 
     @cached_property
     def packing(self) -> Packing | None:
@@ -155,7 +155,7 @@ def sample_video(path: str, rate: float, most: int | None) -> Iterator[tuple[flo
         for frame in video.sample(1 / rate, most):
             yield time_of(frame), video.rgb(frame)
     if frame is None:
-        raise Unreadable(path, "is a video with no frames that can be read")
+        raise Unreadable(path, "is a video with no frames")
     length, missing = _measure(path, _stamp(path))
     if missing > 1 + 0.05 * length:
         raise Unreadable(path, f"breaks off at {length:.0f} of {length + missing:.0f} s")

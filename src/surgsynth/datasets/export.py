@@ -1,152 +1,176 @@
-"""A data set in the formats that segmenters are trained from."""
+"""`surgsynth export`: a data set, in a study's classes and with its splits, for a trainer."""
 
-import json
-import shutil
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
-import yaml
 
 from surgsynth.config.sources import Source
-from surgsynth.data.catalog import list_labelled
-from surgsynth.data.images import IGNORE, shape_of, write_png
-from surgsynth.data.labelled import Scene, read_scene
-from surgsynth.errors import refuse
-from surgsynth.files import atomic, require_new_folder, write_json
-from surgsynth.progress import in_threads, progress
+from surgsynth.data.catalog import Catalog, list_labelled
+from surgsynth.data.classes import class_lookup, class_problems
+from surgsynth.data.item import Item
+from surgsynth.data.labelled import Scene, read_scene, scene_name
+from surgsynth.data.labels import plain_name
+from surgsynth.data.patients import hold_out
+from surgsynth.data.splits import split_labelled
+from surgsynth.datasets.formats import WRITERS, Dataset
+from surgsynth.datasets.integrity import CARD, current_card, whole_record
+from surgsynth.datasets.record import DatasetRecord
+from surgsynth.errors import BadFile, UserError, refuse
+from surgsynth.files import new_folder, require_new_folder
+from surgsynth.progress import in_threads, log, progress
 from surgsynth.runtime import available_cores
+from surgsynth.seeding import shuffled
+from surgsynth.text import escape_markdown
+from surgsynth.workflow.plan import DomainPlan
+
+WARNING_FILE = "PRIVATE.md"
+# YOLO cannot train without a validation split.
+OWN_VALIDATION_SHARE = 0.1
+FRAMES = "This export holds real frames of patients. Keep it private."
+TISSUE = "This export is not shareable: it holds patches of patients' real tissue."
+UNKNOWN = "Nothing says that this set is synthetic. If it holds real frames, keep it private."
 
 
 @dataclass(frozen=True)
-class Dataset:
-    scenes: Iterator[Scene]
-    classes: dict[str, int]
+class Part:
+    """The items of one split, and how their classes are numbered in the export."""
 
-    @property
-    def objects(self) -> dict[str, int]:
-        return {name: index for name, index in self.classes.items() if name != "background"}
+    catalog: Catalog
+    items: list[Item]
+    lookup: np.ndarray
+    # With one, images are numbered, as their own names may be patients'.
+    prefix: str | None = None
+
+    def scenes(self, split: str) -> Iterator[Scene]:
+        def read(item: Item) -> Scene:
+            return read_scene(self.catalog, item, with_planes=False)
+
+        scenes = in_threads(read, self.items, available_cores())
+        for number, scene in enumerate(progress(scenes, f"export {split}", len(self.items))):
+            name = f"{self.prefix}{number:06d}" if self.prefix else scene.name
+            yield Scene(name, scene.image, self.lookup[scene.mask])
 
 
-def export(dataset: Path, format: str, out: Path) -> None:
+def export(
+    source: Source, format: str, out: Path, domain: DomainPlan | None = None, real_val: bool = False
+) -> str | None:
+    """Gives the warning that the export carries, if it is not to be shared."""
     require_new_folder(out)
-    catalog = list_labelled(Source(path=dataset))
-    refuse("The data set cannot be read", catalog.errors)
-    scenes = in_threads(lambda item: read_scene(catalog, item), catalog.items, available_cores())
-    with atomic(out) as folder:
-        folder.mkdir()
-        content = Dataset(progress(scenes, "export", len(catalog.items)), catalog.table.classes)
-        WRITERS[format](content, folder)
-        if (dataset / "README.md").exists():
-            shutil.copyfile(dataset / "README.md", folder / "README.md")
+    if out.resolve().is_relative_to(source.path.resolve()):
+        raise BadFile(out, "lies within the data set; name a folder outside it")
+    catalog, side = _list(source, domain)
+    record = whole_record(catalog)
+    _refuse_shared_names(catalog)
+    for finding in catalog.skipped:
+        log.warning("Left out %s", finding)
+    classes, lookup = catalog.table.classes, np.arange(256, dtype=np.uint8)
+    if domain:
+        classes = {name: n for n, name in enumerate(["background", *domain.classes])}
+        lookup = _study_lookup(catalog, domain, side or _side_of(record))
+    adds_real = real_val and side != "real"
+    if format == "yolo" and not real_val:
+        _hold_out_own(catalog, is_synthetic=_side_of(record) == "scenes")
+    parts = _parts(catalog, lookup)
+    if domain and adds_real:
+        parts["val"] = _real_validation(domain)
+    if format == "yolo" and "val" not in parts:
+        log.warning("One image gives no validation split. Set `val` in data.yaml before training.")
+    warning = _warning(record, side, adds_real)
+    with new_folder(out) as folder:
+        splits = {split: part.scenes(split) for split, part in parts.items()}
+        WRITERS[format](Dataset(dict(splits), classes), folder)
+        card = current_card(source.path, record, folder / CARD)
+        preface = _preface(warning, classes if domain else {}, parts["val"] if adds_real else None)
+        if text := "\n\n".join(filter(None, [*preface, card])):
+            (folder / CARD).write_text(text, encoding="utf-8")
+        if warning:
+            (folder / WARNING_FILE).write_text(warning + "\n")
+    return warning
 
 
-def _coco(dataset: Dataset, out: Path) -> None:
-    """One run-length annotation for each class in an image: exact, holes included."""
-    from pycocotools import mask as rle
-
-    ids = {name: number for number, name in enumerate(dataset.objects, 1)}
-    images: list[dict[str, object]] = []
-    annotations: list[dict[str, object]] = []
-    for number, scene in enumerate(dataset.scenes, 1):
-        write_png(out / "images" / f"{scene.name}.png", scene.image)
-        width, height = shape_of(scene.image)
-        images.append(
-            {"id": number, "file_name": f"{scene.name}.png", "width": width, "height": height}
-        )
-        for name, index in dataset.objects.items():
-            if (region := scene.mask == index).any():
-                runs = rle.encode(np.asfortranarray(region, np.uint8))
-                annotations.append(
-                    {
-                        "id": len(annotations) + 1,
-                        "image_id": number,
-                        "category_id": ids[name],
-                        "segmentation": {"size": runs["size"], "counts": runs["counts"].decode()},
-                        "area": int(rle.area(runs)),
-                        "bbox": rle.toBbox(runs).tolist(),
-                        "iscrowd": 0,
-                    }
-                )
-    categories = [{"id": number, "name": name} for name, number in ids.items()]
-    content = {"info": {}, "images": images, "annotations": annotations, "categories": categories}
-    (out / "annotations.json").write_text(json.dumps(content))
+def _list(source: Source, domain: DomainPlan | None) -> tuple[Catalog, str | None]:
+    """One of the study's own sources is read as the study reads it, and is `real` or `scenes`."""
+    if domain and domain.labelled and domain.labelled.path.resolve() == source.path.resolve():
+        return split_labelled(domain.labelled, domain.share), "real"
+    if domain and (own := domain.settings.scenes) and own.path.resolve() == source.path.resolve():
+        return list_labelled(own), "scenes"
+    return list_labelled(source), None
 
 
-def _yolo(dataset: Dataset, out: Path) -> None:
-    (out / "labels" / "train").mkdir(parents=True)
-    for scene in dataset.scenes:
-        write_png(out / "images" / "train" / f"{scene.name}.png", scene.image)
-        lines = [
-            " ".join([str(number), *(f"{value:.6f}" for value in polygon.ravel())]) + "\n"
-            for number, index in enumerate(dataset.objects.values())
-            for polygon in _polygons(scene.mask == index)
-        ]
-        (out / "labels" / "train" / f"{scene.name}.txt").write_text("".join(lines))
-    # The format demands a `val` entry; it should be pointed at real frames.
-    index = {
-        "train": "images/train",
-        "val": "images/train",
-        "names": dict(enumerate(dataset.objects)),
+def _side_of(record: DatasetRecord | None) -> str | None:
+    return "scenes" if record and record.masks_from == "scenes" else None
+
+
+def _refuse_shared_names(catalog: Catalog) -> None:
+    names = Counter(scene_name(item).lower() for item in catalog.items)
+    twins = [item.path for item in catalog.items if names[scene_name(item).lower()] > 1]
+    refuse("These images would share a file name; rename them", twins)
+
+
+def _study_lookup(catalog: Catalog, domain: DomainPlan, side: str | None) -> np.ndarray:
+    if not domain.classes:
+        raise UserError(f"The study gives domains.{domain.name} no `classes` to export.")
+    known = catalog.table.classes
+    # A model labels frames with the study's classes themselves.
+    own = [[plain_name(name)] for name in domain.classes]
+    choices = [*map(domain.members, [side] if side else ["real", "scenes"]), own]
+    for groups in choices:
+        if not class_problems(groups, known):
+            return class_lookup(groups, known)
+    raise BadFile(catalog.source.path, "; ".join(class_problems(choices[0], known)))
+
+
+def _hold_out_own(catalog: Catalog, is_synthetic: bool) -> None:
+    training = [item for item in catalog.items if item.split in (None, "train")]
+    if any(item.split == "val" for item in catalog.items):
+        return
+    patients = list(dict.fromkeys(item.patient for item in training))
+    for item in training:
+        item.split = None
+    if len(patients) > 1 and not is_synthetic:
+        hold_out(training, OWN_VALIDATION_SHARE, patients)
+    elif len(training) > 1:
+        count = max(1, round(OWN_VALIDATION_SHARE * len(training)))
+        held = set(shuffled((item.name for item in training), "export")[:count])
+        for item in training:
+            item.split = "val" if item.name in held else "train"
+
+
+def _parts(catalog: Catalog, lookup: np.ndarray) -> dict[str, Part]:
+    of_split = {
+        split: [item for item in catalog.items if (item.split or "train") == split]
+        for split in ("train", "val", "test")
     }
-    (out / "data.yaml").write_text(yaml.safe_dump(index, sort_keys=False))
+    return {split: Part(catalog, items, lookup) for split, items in of_split.items() if items}
 
 
-def _polygons(region: np.ndarray) -> Iterator[np.ndarray]:
-    """One for each connected part. The format has no holes, so each is joined to the outline."""
-    outlines, tree = cv2.findContours(
-        region.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
-    )
-    for number, outline in enumerate(outlines):
-        if tree[0, number, 3] >= 0 or len(outline) < 3:
-            continue
-        ring = outline[:, 0]
-        for child in np.flatnonzero(tree[0, :, 3] == number).tolist():
-            hole = outlines[child][:, 0]
-            gaps = ((ring[:, None] - hole) ** 2).sum(2)
-            i, j = np.unravel_index(gaps.argmin(), gaps.shape)
-            ring = np.concatenate([ring[: i + 1], hole[j:], hole[: j + 1], ring[i:]])
-        yield (ring + 0.5) / shape_of(region)
+def _real_validation(domain: DomainPlan) -> Part:
+    if domain.labelled is None:
+        raise UserError(f"--real-val needs `labelled` frames, and domains.{domain.name} has none.")
+    catalog = split_labelled(domain.labelled, domain.share)
+    refuse("The labelled frames cannot be used", catalog.errors)
+    if not (items := [item for item in catalog.items if item.split == "val"]):
+        raise BadFile(domain.labelled.path, "has no validation patient; give it a `split`")
+    return Part(catalog, items, _study_lookup(catalog, domain, "real"), "real_val_")
 
 
-def _nnunet(dataset: Dataset, out: Path) -> None:
-    """Labels must be consecutive from a background of 0, with `ignore` the highest."""
-    labels = {"background": 0} | {name: n for n, name in enumerate(dataset.objects, 1)}
-    lookup = np.zeros(256, np.uint8)
-    lookup[list(dataset.objects.values())] = range(1, len(labels))
-    lookup[IGNORE] = len(labels)
-    count, any_ignored = 0, False
-    for scene in dataset.scenes:
-        write_png(out / "imagesTr" / f"{scene.name}_0000.png", scene.image)
-        write_png(out / "labelsTr" / f"{scene.name}.png", lookup[scene.mask])
-        count, any_ignored = count + 1, any_ignored or IGNORE in scene.mask
-    description = {
-        "channel_names": {"0": "R", "1": "G", "2": "B"},
-        "labels": labels | ({"ignore": len(labels)} if any_ignored else {}),
-        "numTraining": count,
-        "file_ending": ".png",
-    }
-    write_json(out / "dataset.json", description)
+def _warning(record: DatasetRecord | None, side: str | None, adds_real: bool) -> str | None:
+    if adds_real or side == "real" or (record and record.real_content == "frames"):
+        return FRAMES
+    if record:
+        return TISSUE if record.real_content else None
+    return None if side == "scenes" else UNKNOWN
 
 
-def _huggingface(dataset: Dataset, out: Path) -> None:
-    lines = []
-    for scene in dataset.scenes:
-        Scene(scene.name, scene.image, scene.mask).write(out / "train")
-        files = {
-            "file_name": f"images/{scene.name}.png",
-            "label_file_name": f"masks/{scene.name}.png",
-        }
-        lines.append(json.dumps(files) + "\n")
-    (out / "train" / "metadata.jsonl").write_text("".join(lines))
-    write_json(out / "id2label.json", {index: name for name, index in dataset.classes.items()})
-
-
-WRITERS: dict[str, Callable[[Dataset, Path], None]] = {
-    "coco": _coco,
-    "yolo": _yolo,
-    "nnunet": _nnunet,
-    "huggingface": _huggingface,
-}
+def _preface(warning: str | None, classes: dict[str, int], real: Part | None) -> list[str]:
+    """Where the export differs from what the card describes."""
+    lines = [f"**{warning}**"] if warning in (FRAMES, TISSUE) else []
+    if real:
+        lines.append(f"Its validation split is {len(real.items)} real frames of held-out patients.")
+    if classes:
+        names = ", ".join(f"{index} {escape_markdown(name)}" for name, index in classes.items())
+        lines.append(f"This export has a study's classes, in place of the set's own: {names}.")
+    return lines

@@ -16,7 +16,7 @@ from surgsynth.datasets.credits import model_credit, source_credit
 from surgsynth.datasets.privacy import PrivacyAudit
 from surgsynth.diffusion.folder import FIDELITY, PALETTES, ModelInfo
 from surgsynth.errors import BadFile, refuse
-from surgsynth.files import atomic, require_new_folder
+from surgsynth.files import new_folder, require_new_folder
 from surgsynth.progress import log
 from surgsynth.runtime import Runtime, named
 from surgsynth.translate.runner import run_translator
@@ -57,8 +57,8 @@ def translate_folder(
         "Frames: those that the model was trained on; see the card of its study's data sets",
     ]
     with ExitStack() as stack:
-        whole = stack.enter_context(atomic(out))
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".shards", dir=out.parent)))
+        whole = stack.enter_context(new_folder(out))
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".shards", dir=whole.parent)))
         shards = [scratch / f"cd{steps}" for steps in step_counts]
         run_translator(translator, catalog, catalog.items, shards, runtime.threads)
         for shard in shards:

@@ -31,7 +31,7 @@ class ModelInfo(Section):
         if not (folder / INFO).is_file():
             raise BadFile(folder, "is not a trained model; use results/<study>/models/*/student")
         info = read_json(folder / INFO)
-        if info["format"] > FORMAT:
+        if isinstance(info, dict) and info.get("format", 0) > FORMAT:
             raise BadFile(folder, "was saved by a newer surgsynth; upgrade to read it")
         return validated(cls, info, str(folder / INFO))
 

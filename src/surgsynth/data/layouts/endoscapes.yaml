@@ -1,8 +1,12 @@
 title: Endoscapes
 home: https://github.com/CAMMA-public/Endoscapes
 licence: CC BY-NC-SA 4.0
-# Unconfirmed: the full download's `semseg` folder, and these, which repeat its frames.
-ignore: (?:.*/)?(?:all|insseg|\w+_seg)/[^/]+
+# `all` holds links to the frames, and `insseg` their instances.
+ignore: (?:.*/)?(?:all|insseg)/[^/]+
+# The download has frames again under train_seg, 12_5/train_0, 25/train_0 and so on.
+repeats: true
+exclude:
+  153_32700.png: its gallbladder is coded as a tool, and its tools as 7
 images: (?:.*/)?(?P<video>\d+)_(?P<name>\d+)
 masks: (?:.*/)?(?:masks|semseg)/(?P<video>\d+)_(?P<name>\d+)
 every_image_has_mask: false

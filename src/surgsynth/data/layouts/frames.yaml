@@ -1,3 +1,0 @@
-# Unlabelled frames or videos in folders of any shape.
-ignore: (?:.*/)?(?:masks|labels|depths|edges)/.*|.*_mask
-images: (?P<name>.+)
