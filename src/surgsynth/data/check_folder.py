@@ -48,7 +48,8 @@ def _with_unlabelled(survey: Survey, labelled: Catalog, frames: Catalog, threads
     """Frames and videos without labels are still of use as `frames`."""
     taken = {item.path for item in labelled.items} | {finding.file for finding in survey.errors}
     if survey.labelled and (rest := [item for item in frames.items if item.path not in taken]):
-        others = survey_frames(Survey(survey.title), rest, Prepare(), threads)
+        others = Survey(survey.title, screened=survey.screened)
+        survey_frames(others, rest, Prepare(), threads)
         survey.items, survey.is_estimate = survey.items + others.items, others.is_estimate
         survey.sizes += others.sizes
         survey.skipped += others.skipped

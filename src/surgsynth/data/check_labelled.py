@@ -2,17 +2,19 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
+from surgsynth.config.prepare import Screening
 from surgsynth.data.catalog import Catalog
 from surgsynth.data.frames import evenly_spaced
 from surgsynth.data.images import IGNORE, fit, fit_mask, shape_of
 from surgsynth.data.item import Item
 from surgsynth.data.labelled import Scene, read_with_flaws, scene_name
 from surgsynth.data.labels import BACKGROUND, describe
-from surgsynth.data.lens import is_blank
 from surgsynth.data.masks import Flaws
+from surgsynth.data.screen import Screen, Screened
 from surgsynth.data.sheet import color_mask
 from surgsynth.data.survey import SHEET_COLUMNS, SHEET_ROWS, THUMBNAIL, Survey
 from surgsynth.errors import BadFile, Finding
@@ -31,7 +33,10 @@ class LabelledSurvey(Survey):
         return "\n".join([super().describe(), *(f"  note: {note}" for note in self.notes)])
 
 
-def survey_labelled(catalog: Catalog, threads: int, are_scenes: bool = False) -> LabelledSurvey:
+def survey_labelled(
+    catalog: Catalog, threads: int, are_scenes: bool = False, screening: Screening | None = None
+) -> LabelledSurvey:
+    """With `screening`, frames outside the body are left out, as the prepare stage leaves them."""
     survey = LabelledSurvey(
         str(catalog.source.path), skipped=catalog.skipped, errors=catalog.errors
     )
@@ -43,17 +48,24 @@ def survey_labelled(catalog: Catalog, threads: int, are_scenes: bool = False) ->
     shown = set(evenly_spaced(len(catalog.items), SHEET_COLUMNS * SHEET_ROWS))
     pixels, videos = np.zeros(256), set()
     flaws: dict[str, Flaws] = {}
-    scenes = in_threads(lambda item: _read_or_complain(catalog, item), catalog.items, threads)
+    # Overlays change no count, and are slow to find.
+    screen = Screen(
+        Screening(out_of_body=bool(screening and screening.out_of_body), overlays=False), []
+    )
+    scenes = in_threads(partial(_read_or_complain, catalog, screen), catalog.items, threads)
     for number, found in enumerate(progress(scenes, "check masks", len(catalog.items))):
         item = catalog.items[number]
         if isinstance(found, Finding):
             survey.errors.append(found)
-        elif is_blank(found[0].image):
-            survey.skipped.append(Finding(item.path, "black or blank"))
+            continue
+        scene, its_flaws, screened = found
+        survey.screened.note(item.video, screened)
+        if screened.fault:
+            survey.skipped.append(Finding(item.path, screened.fault))
         else:
-            image, mask = found[0].image, found[0].mask
-            if found[1] != Flaws():
-                flaws[str(item.files("masks")[""])] = found[1]
+            image, mask = scene.image, scene.mask
+            if its_flaws != Flaws():
+                flaws[str(item.files("masks")[""])] = its_flaws
             survey.sizes[shape_of(image)] += 1
             videos.add(item.video)
             pixels += np.bincount(mask.ravel(), minlength=256)
@@ -113,8 +125,11 @@ def _note_flaws(survey: LabelledSurvey, flaws: dict[str, Flaws]) -> None:
         )
 
 
-def _read_or_complain(catalog: Catalog, item: Item) -> tuple[Scene, Flaws] | Finding:
+def _read_or_complain(
+    catalog: Catalog, screen: Screen, item: Item
+) -> tuple[Scene, Flaws, Screened] | Finding:
     try:
-        return read_with_flaws(catalog, item)
+        scene, flaws = read_with_flaws(catalog, item)
+        return scene, flaws, screen(scene.image)
     except BadFile as error:
         return error.finding

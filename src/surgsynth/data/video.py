@@ -156,6 +156,11 @@ def sample_video(path: str, rate: float, most: int | None) -> Iterator[tuple[flo
             yield time_of(frame), video.rgb(frame)
     if frame is None:
         raise Unreadable(path, "is a video with no frames")
+    require_whole(path)
+
+
+def require_whole(path: str) -> None:
+    """Refuses a file that ends well before its header says, as a half-copied one does."""
     length, missing = _measure(path, _stamp(path))
     if missing > 1 + 0.05 * length:
         raise Unreadable(path, f"breaks off at {length:.0f} of {length + missing:.0f} s")
