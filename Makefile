@@ -6,17 +6,12 @@ export REAL
 .PHONY: demo rehearsal test lint install
 
 DEMO = results/demo$(if $(REAL),-real)
-DOMAIN = $(if $(REAL),real,phantom)
 # Through a file, because `--config` would parse a folder's name as YAML.
 WRITE_STUDY = import os, yaml; print(yaml.dump({"name": "demo-real", "frames": os.environ["REAL"]}))
 
 demo: $(INSTALLED)
 	@$(if $(REAL),$(BIN)/python -c '$(WRITE_STUDY)' > $(DEMO).yaml)
-	@$(BIN)/snakemake --profile profiles/local --quiet rules host \
-		--configfile config/demo.yaml $(if $(REAL),$(DEMO).yaml)
-	@echo "Data set:      $(DEMO)/datasets/$(DOMAIN)/cd1"
-	@echo "Contact sheet: $(DEMO)/figures/$(DOMAIN)/contact_sheet.png"
-	@echo "Report:        $(DEMO)/report.html"
+	@$(BIN)/snakemake --profile profiles/local --configfile config/demo.yaml $(if $(REAL),$(DEMO).yaml)
 
 rehearsal: $(INSTALLED)
 	test -d results/random-models || $(BIN)/surgsynth random-models results/random-models

@@ -66,6 +66,17 @@ autoencoder:
 translate:
   strength: 0.5
 
+labeller:
+  side: 448
+  scenes: 4000
+  frames: 4000
+  steps: 1000
+
+segmenter:
+  side: 288
+  steps: 20000
+  batch_size: 16
+
 evaluate:
   split: test
 

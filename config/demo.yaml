@@ -42,6 +42,19 @@ translate:
   # A model that has trained for two minutes should not repaint much.
   strength: 0.3
 
+labeller:
+  backbone: facebook/dinov2-small
+  snap: null
+  side: 126
+  scenes: 96
+  steps: 100
+  rounds: 1
+  labelled_videos: [0]
+
+segmenter:
+  side: 96
+  steps: 200
+
 evaluate:
   samples: 24
   networks:

@@ -6,11 +6,7 @@ base: small
 domains:
   endoscapes:
     frames:
-      - &endoscapes
-        path: ../shared/data/endoscapes
-        layout: endoscapes
-        # This mask is mis-coded: its gallbladder is 6 and its instruments are 7.
-        exclude: [153_32700.png]
+      - &endoscapes {path: ../shared/data/endoscapes, layout: endoscapes}
       # Nothing is scored on CholecT50 here, so its own split is lifted.
       - {path: ../shared/data/cholect50, layout: cholect50, split: {}}
     labelled: *endoscapes

@@ -5,7 +5,7 @@ def frames_call(shape):
         sources=lambda w: plan[w].frames,
         labelled=lambda w: plan[w].held_out_source,
         shape=shape,
-        settings=study.prepare,
+        settings=lambda w: plan[w].prepare,
     )
 
 
@@ -16,6 +16,7 @@ def labelled_call(shape):
         source=lambda w: plan[w].labelled,
         shape=shape,
         held_out_share=study.prepare.held_out_share,
+        screening=lambda w: plan[w].prepare.screen,
     )
 
 

@@ -65,7 +65,7 @@ def test_a_later_file_overrides_and_can_drop_a_domain(tmp_path):
         ({"resources": {"distill_train": {"gpus": 4}}}, "distill.batch_size: must divide"),
         ({"resources": {"finetune": {"gpus": 2}}}, "resources.finetune: no such rule"),
         ({"evaluate": {"split": "test"}}, "has no test video"),
-        ({"downstream": {"labelled_videos": [5]}}, "has only 4 labelled training videos"),
+        ({"downstream": {"labelled_videos": [5]}}, "has only 4 labelled training patients"),
         ({"frames": "."}, "would hold the results too"),
         ({"size": [100, 64]}, "size.0: should be a multiple of 8"),
         ({"methods": ["cd3"]}, "methods.0: should be one of simulated, "),
@@ -107,6 +107,7 @@ def test_one_message_lists_every_missing_folder_and_model(tmp_path, monkeypatch)
         require_inputs(Plan(read_study([FULL])))
     lines = str(caught.value).splitlines()[1:]
     wanted = ["cholec80", "cholecseg8k", "cholect50", "dsad", "sisvse", "stable-diffusion-v1-5"]
+    wanted[5:5] = ["mobilenetv3"]
     wanted += [
         "taesd",
         "softedge",
@@ -116,6 +117,9 @@ def test_one_message_lists_every_missing_folder_and_model(tmp_path, monkeypatch)
         "clip-vit",
         "VGG",
         "resnet50",
+        "dinov2-base",
+        "sam2.1",
+        "resnet18",
     ]
     assert len(lines) == len(wanted)
     assert all(name in line and "http" in line for name, line in zip(wanted, lines, strict=True))
@@ -146,14 +150,14 @@ def test_fetched_models_are_found_without_the_network(tmp_path, monkeypatch, cap
     for name in downloads:
         monkeypatch.setattr(name, refuse)
     assert main(["fetch-models", str(FULL)]) == 2
-    assert capsys.readouterr().err.count("cannot be downloaded") == 9
+    assert capsys.readouterr().err.count("cannot be downloaded") == 13
     monkeypatch.setattr(downloads[0], from_hub)
     monkeypatch.setattr(downloads[1], lambda _, path: Path(path).touch())
     assert main(["fetch-models", str(FULL)]) == 0
     for name in downloads:
         monkeypatch.setattr(name, refuse)
     fetch_models(read_study([FULL]))
-    base = needed_models(read_study([FULL]))[0].fetch()
+    base = needed_models(read_study([FULL]))[1].fetch()
     assert (base / "unet" / "config.json").is_file()
 
 

@@ -22,7 +22,7 @@ from surgsynth.data.store import FrameStore, Record
 from surgsynth.datasets.assembly import collect_shards
 from surgsynth.datasets.privacy import PrivacyAudit
 from surgsynth.errors import UserError
-from surgsynth.evaluate.segmenter import real_images
+from surgsynth.segment.examples import real_images
 from surgsynth.translate.runner import Translator, run_translator, shard_of
 
 SIZE = (224, 128)
@@ -153,6 +153,15 @@ def test_near_copies_are_caught_and_other_pictures_are_not(tmp_path, pictures, r
     honest = [save(tmp_path / f"{n}.png", image) for n, image in enumerate(images[16:])]
     blank = save(tmp_path / "blank.png", np.zeros((8, 8, 3), np.uint8))
     assert audit.similarities([*honest, blank], 1).max() < audit.threshold - 0.2
+
+
+def test_frames_stored_by_0_2_0_are_audited_alike(tmp_path, pictures):
+    images = [picture.image for picture in pictures]
+    files = [save(tmp_path / f"{n}.png", square(images[n])) for n in (0, 9)]
+    now = audit_of(tmp_path / "frames", images[:4], images[4:6]).similarities(files, 1)
+    for file in tmp_path.glob("frames/*/sketches.bin*"):
+        file.unlink()
+    assert np.array_equal(PrivacyAudit(tmp_path / "frames").similarities(files, 1), now)
 
 
 @needs_shared

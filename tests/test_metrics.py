@@ -326,7 +326,7 @@ def matrices(dice):
 @pytest.mark.parametrize("videos", [4, 20])
 def test_the_interval_is_paired_and_covers_the_true_gain(rng, videos):
     covered = []
-    for _ in range(100):
+    for _ in range(1000):
         patients = rng.uniform(0.3, 0.8, videos)
         effects = rng.normal(0.05, 0.04, videos)
         baseline, ours = (

@@ -24,11 +24,10 @@ from surgsynth.data.prepare import prepare_frames, prepare_labelled
 from surgsynth.data.store import FrameStore
 from surgsynth.data.text_finder import text_boxes
 from surgsynth.data.video import sample_video
+from surgsynth.errors import UserError
 
 SIZE = (448, 256)
-needs_weights = pytest.mark.skipif(
-    not outside.WEIGHTS.local(), reason=f"{outside.WEIGHTS.name} is not on disk"
-)
+needs_weights = pytest.mark.usefixtures("weights")
 PHOTOGRAPHS = {
     "astronaut": skimage.data.astronaut,
     "face": lambda: skimage.data.astronaut()[30:190, 90:370],
@@ -38,6 +37,14 @@ PHOTOGRAPHS = {
     "grey": lambda: np.dstack([skimage.data.camera()] * 3),
     "portrait": lambda: read_rgb(get_sample_data("grace_hopper.jpg", asfileobj=False)),
 }
+
+
+@pytest.fixture(scope="module")
+def weights():
+    try:
+        outside.WEIGHTS.fetch()
+    except UserError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import SHARED, SMOKE, run, snakemake
+from helpers import SHARED, SMOKE, images_in, run, snakemake
 
 from surgsynth.cli import main
 from surgsynth.workflow.resources import NEEDS
@@ -22,6 +22,7 @@ methods: [cd1]
 autoencoder: {enabled: false}
 downstream: {models: [deeplabv3plus], second_phases: [mixed]}
 translate: {shard_size: 8}
+labeller: {labelled_videos: []}
 finetune: {steps: 400}
 cluster: {checkpoint_minutes: 0.005}
 resources: {distill_train: {gpus: 2}}
@@ -59,12 +60,17 @@ def test_the_smoke_study_with_a_cancelled_job(slurm, tmp_path):
             tmp_path.glob("results/*/checkpoints/fine*/*/*/0*.pt")
         ):
             time.sleep(0.05)
+        # Jobs that are still to come must not see this.
+        (tmp_path / "fewer.yaml").write_text(FEWER_JOBS + "size: [32, 32]\n")
         for job in jobs():
             if job.get("Comment", "").startswith("rule_finetune_train"):
                 run(["scancel", job["JobId"]], tmp_path, **slurm)
         running.result()
 
+    (tmp_path / "fewer.yaml").write_text(FEWER_JOBS)
     assert (tmp_path / "results/smoke/report.html").exists()
+    images = images_in(tmp_path / "results/smoke/datasets/phantom/cd1")
+    assert {image.shape for image in images.values()} == {(48, 64, 3)}
     requests = [(re.match("rule_([a-z]+_[a-z]+)", job["Comment"])[1], job) for job in jobs()]
     gpus = {
         rule: int(re.search(r"gpu:(\d)|$", job.get("TresPerJob", ""))[1] or 0)
@@ -79,6 +85,9 @@ def test_the_smoke_study_with_a_cancelled_job(slurm, tmp_path):
         **dict.fromkeys(["finetune_latents", "finetune_train", "control_train"], 1),
         **dict.fromkeys(["translate_encode", "translate_shard", "report_ablation"], 1),
         **dict.fromkeys(["evaluate_features", "evaluate_consistency", "downstream_train"], 1),
+        **dict.fromkeys(["label_tokens", "label_train", "label_apply", "segmenter_train"], 1),
+        **dict.fromkeys(["evaluate_labeller", "evaluate_segmenter"], 1),
+        "label_scenes": 0,
         "distill_train": 2,
     }
     assert all(job["Partition"] == ("gpu" if NEEDS[rule].gpus else "cpu") for rule, job in requests)

@@ -44,7 +44,7 @@ def test_no_circle_between_modules_or_packages():
 
 def test_results_paths_are_spelled_in_one_module():
     files = [*(ROOT / "rules").glob("*.smk"), *(PACKAGE / "workflow").glob("*.py")]
-    spelling = re.compile(r"results/|/(work|models|datasets|private|figures|tables)/")
+    spelling = re.compile(r"\bresults/|/(work|models|datasets|private|figures|tables)/")
     assert [file.name for file in files if spelling.search(file.read_text())] == ["paths.py"]
 
 

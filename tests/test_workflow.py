@@ -4,10 +4,12 @@ import json
 import os
 import re
 import shutil
+import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from subprocess import PIPE, STDOUT, Popen
 
 import pandas as pd
 import psutil
@@ -52,7 +54,8 @@ def folder(tmp_path_factory, pictures):
     write_labelled(folder / "data" / "scenes", pictures[14:22])
     (folder / "own.yaml").write_text(json.dumps(OWN_DATA))
     before = stamps(folder / "data")
-    snakemake(folder, "all", "sweep", "--cores", 2, study=(SMOKE, "own.yaml"))
+    done = snakemake(folder, "all", "sweep", "--cores", 2, study=(SMOKE, "own.yaml"))
+    (folder / "terminal.txt").write_text(done.stdout)
     assert stamps(folder / "data") == before
     return folder
 
@@ -88,6 +91,38 @@ def test_the_outputs(folder):
     assert set(pd.read_csv(results / "datasets/clinic/cd1/manifest.csv")["autoencoder"]) == {"full"}
     assert pd.read_csv(results / "sweeps/clinic.csv").loc[0, "control"] == "flat: 0.5"
     assert not list(results.rglob(".partial*"))
+
+
+def test_the_terminal_has_a_line_for_each_job_and_ends_with_the_paths(folder):
+    lines = (folder / "terminal.txt").read_text().splitlines()
+    jobs = [line for line in lines if re.match(r"\[\d+/\d+\] ", line)]
+    assert jobs[-1].startswith(f"[{len(jobs)}/{len(jobs)}]")
+    assert len(lines) < 2 * len(jobs)
+    paths = dict(re.findall(r"^(\w[\w ]+): +(results/.*)", "\n".join(lines[-30:]), re.MULTILINE))
+    assert {"Data set", "Segmenter", "Report"} <= paths.keys()
+    assert all((folder / path).exists() for path in paths.values())
+
+
+def test_the_models_need_nothing_else_and_real_frames_stay_private(folder, tmp_path):
+    results = folder / "results" / "smoke"
+    frames = folder / "data" / PATIENT / "frames"
+    for name in ("labeller", "segmenter"):
+        model = shutil.copytree(results / "models/clinic" / name, tmp_path / name)
+        out = tmp_path / f"by {name}"
+        assert main(["predict", "--model", str(model), str(frames), "--out", str(out)]) == 0
+        assert len(list(out.rglob("*.png"))) == 6
+    assert len(images_in(results / "private/clinic/model_labelled")) == 6
+    assert {path.name for path in results.glob("datasets/clinic/*")} >= set(IMAGE_COUNTS)
+    assert not list(results.glob("datasets/*/*/*/.*")) + list(results.glob("private/*/*/*/.*"))
+    rows = pd.read_csv(results / "tables/metrics.csv").query("table == 'segmenter'")["method"]
+    assert set(rows) == {"with_scenes@0", "with_scenes@all", "without_scenes@all", "taught@all"}
+
+
+def test_the_segmenter_waits_for_no_diffusion_stage(folder):
+    study = (SMOKE, "own.yaml", "change.yaml")
+    for synthetic, waits in (("simulated", False), ("cd1", True)):
+        (folder / "change.yaml").write_text(f"name: new\nlabeller: {{synthetic: {synthetic}}}")
+        assert ("finetune_train" in planned_jobs(folder, "segmenter", study=study)) == waits
 
 
 def test_what_is_shared_names_no_patient_and_needs_no_network(folder):
@@ -134,13 +169,17 @@ SUMMING_UP = {
 }
 SCORING = {
     "translate_collect",
+    "translate_card",
     "evaluate_features",
     "evaluate_quality",
     "evaluate_consistency",
     "report_sheet",
 }
 RETEXTURING = SCORING | {"baselines_textures", "translate_shard"}
-TRANSLATION = SCORING | {"translate_shard", "report_ablation", "downstream_train"}
+DOWNSTREAM = {"downstream_train", "evaluate_segmenter"}
+FAST = {"segmenter_train", "evaluate_segmenter", "segmenter_model", "segmenter_sheet"}
+LABELLER = FAST | {"label_train", "evaluate_labeller", "label_model", "label_apply", "label_card"}
+TRANSLATION = SCORING | DOWNSTREAM | {"translate_shard", "report_ablation"}
 RECOLORING = TRANSLATION | {"recolor_fit", "translate_plain", "translate_encode"}
 DISTILLATION = TRANSLATION | {"distill_train", "report_curves"}
 GENERATOR = (
@@ -159,9 +198,15 @@ GENERATOR = (
         ("distill: {steps: 4}", DISTILLATION, 3),
         ("control: {steps: 4}", DISTILLATION | {"control_train"}, 3),
         ("finetune: {steps: 4}", DISTILLATION | {"control_train", "finetune_train"}, 3),
-        ("downstream: {steps: 3}", {"downstream_train", "evaluate_consistency"}, 7),
-        ("downstream: {seeds: [0, 1]}", {"downstream_train"}, 7),
-        ("downstream: {labelled_videos: [all, 1]}", RETEXTURING | {"downstream_train"}, 3),
+        ("downstream: {steps: 3}", DOWNSTREAM | {"evaluate_consistency"}, 7),
+        ("downstream: {seeds: [0, 1]}", DOWNSTREAM | {"label_train", "evaluate_labeller"}, 7),
+        (
+            "downstream: {labelled_videos: [all, 1]}",
+            RETEXTURING | DOWNSTREAM | {"label_train", "evaluate_labeller"},
+            3,
+        ),
+        ("labeller: {rounds: 2}", LABELLER, 0),
+        ("segmenter: {steps: 3}", FAST, 0),
         ("cut: {steps: 3}", SCORING | {"baselines_train", "translate_shard", "report_curves"}, 0),
         ("lapmunit: {styles: 3}", SCORING | {"translate_shard"}, 0),
         ("lapmunit: {frame_styles: true}", SCORING | {"translate_shard"}, 0),
@@ -196,7 +241,7 @@ def test_how_it_runs_reruns_nothing(folder):
 def test_frames_are_watched_at_any_depth(folder, pictures):
     video = folder / "data" / PATIENT / "frames" / "2024" / "Müller0"
     frame, moved = video / "0.jpg", folder / "moved.jpg"
-    everything = GENERATOR | SUMMING_UP | {"prepare_frames"}
+    everything = GENERATOR | LABELLER | SUMMING_UP | {"prepare_frames", "label_tokens"}
     added = save(video / "added.jpg", pictures[23].image)
     assert set(reruns(folder)) == everything
     added.rename(video / "._added.jpg")
@@ -216,7 +261,10 @@ def test_an_edited_real_mask_retrains_no_generator(folder):
     jobs, generation = set(reruns(folder)), planned_jobs(folder, *others, study=(SMOKE, "own.yaml"))
     os.utime(mask, ns=(before, before))
     assert generation == {}
-    assert jobs - SUMMING_UP == RETEXTURING | {"prepare_labelled", "downstream_train"}
+    assert jobs - SUMMING_UP == RETEXTURING | DOWNSTREAM | LABELLER | {
+        "prepare_labelled",
+        "label_tokens",
+    }
 
 
 def test_changed_code_reruns_its_stage_and_a_comment_does_not(folder, tmp_path):
@@ -227,6 +275,15 @@ def test_changed_code_reruns_its_stage_and_a_comment_does_not(folder, tmp_path):
     assert reruns(folder, PYTHONPATH=str(tmp_path)) == {}
     module.write_text(code.replace("HUBER_C = 0.001", "HUBER_C = 0.002"))
     assert set(reruns(folder, PYTHONPATH=str(tmp_path))) == DISTILLATION | SUMMING_UP
+
+
+def test_a_changed_metric_retrains_nothing(folder, tmp_path):
+    shutil.copytree(ROOT / "src" / "surgsynth", tmp_path / "surgsynth", symlinks=True)
+    with (tmp_path / "surgsynth" / "evaluate" / "overlap.py").open("a") as module:
+        module.write("\nCHANGED = True\n")
+    jobs = reruns(folder, PYTHONPATH=str(tmp_path))
+    assert {"evaluate_segmenter", "evaluate_labeller"} <= set(jobs)
+    assert not [rule for rule in jobs if rule.endswith("_train")]
 
 
 def test_a_method_added_as_the_docs_say(folder, tmp_path):
@@ -240,7 +297,10 @@ def test_a_method_added_as_the_docs_say(folder, tmp_path):
     assert set(jobs) - SUMMING_UP - {"report_curves"} == SCORING | {"translate_plain"}
     datasets = folder / "results/smoke/datasets/clinic"
     target = "results/smoke/datasets/clinic/grain/manifest.csv"
+    (datasets / "grain").mkdir()
+    (datasets / "grain/README.md").write_text("An earlier set's card.")
     snakemake(folder, target, study=(SMOKE, "own.yaml", "change.yaml"), PYTHONPATH=str(tmp_path))
+    assert not (datasets / "grain/README.md").exists()
     grainy, smooth = images_in(datasets / "grain"), images_in(datasets / "recolored")
     assert all(2 < (grainy[name] - smooth[name]).std() < 5 for name in smooth)
 
@@ -325,3 +385,24 @@ def test_a_forked_job_fails_aloud_and_stops_with_snakemake(folder):
         # The output closes only when every process that holds it has gone.
         assert running.result(timeout=120).returncode == 1
     assert "A rerun resumes there" in (logs / "finetune_train/clinic.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)]
+)
+def test_training_saves_and_ends_when_snakemake_is_stopped(folder, send, number):
+    """Ctrl-C reaches the whole group, and `kill -9` Snakemake alone."""
+    results = folder / "results" / number.name
+    (folder / "change.yaml").write_text(
+        f"name: {number.name}\nfinetune: {{steps: 100000}}\ncluster: {{checkpoint_minutes: 0.01}}"
+    )
+    options = ["finetune", "--nolock", "--profile", "profiles/local", "--configfile"]
+    command = [sys.executable, "-m", "snakemake", *options, SMOKE, "own.yaml", "change.yaml"]
+    with Popen(command, cwd=folder, stdout=PIPE, stderr=STDOUT, start_new_session=True) as running:
+        while running.poll() is None and not list(results.glob("checkpoints/fine*/*/*/0*.pt")):
+            time.sleep(0.1)
+        send(running.pid, number)
+        assert b"Traceback" not in running.communicate(timeout=120)[0]
+    log = (results / "logs/finetune_train/clinic.log").read_text()
+    newest = max(int(file.stem) for file in results.glob("checkpoints/fine*/*/*/0*.pt"))
+    assert f"Stopped after step {newest}." in log

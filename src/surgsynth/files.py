@@ -28,6 +28,12 @@ def trouble_with(error: OSError) -> str:
     return TROUBLES.get(type(error)) or (error.strerror or "cannot be read").lower()
 
 
+def in_words(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    return f"{error.filename or 'A file'}: {trouble_with(error)}"
+
+
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)

@@ -14,6 +14,7 @@ import torch
 from surgsynth.bench.case import Case, Side
 from surgsynth.bench.memory import watch_memory
 from surgsynth.bench.names import TRANSLATION
+from surgsynth.bench.predict import predict_case
 from surgsynth.bench.read_video import read_video_case
 from surgsynth.bench.recolor import recolor_case
 from surgsynth.bench.training import training_case
@@ -50,6 +51,8 @@ def _cases(names: Collection[str], work: Path, runtime: Runtime) -> Iterator[Cas
         yield recolor_case(work, SHAPE, RECOLORED_SCENES, Recolor(), runtime)
     if "read_video" in names:
         yield read_video_case(work, VIDEO_SHAPE, VIDEO_SECONDS, VIDEO_SAMPLES)
+    if "predict" in names:
+        yield predict_case(work, runtime)
     if set(names) & {*TRANSLATION, "finetune", "distill"}:
         save_random_models(models)
     if set(names) & set(TRANSLATION):

@@ -9,14 +9,17 @@ from surgsynth.errors import UserError
 
 def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    from surgsynth.files import in_words
     from surgsynth.progress import start_logging
 
     start_logging()
     try:
         return options.run(options) or 0
     except (UserError, OSError) as error:
-        print(error, file=sys.stderr)
+        print(in_words(error), file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        return 130
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -30,10 +30,11 @@ def _check(options: argparse.Namespace) -> int:
     from surgsynth.data.survey import Survey
 
     first = str(options.paths[0])
+    notes: list[str] = []
     try:
         # Standard output is for the JSON alone, and decoders print their complaints.
         with redirect_stdout(sys.stderr if options.json else sys.stdout):
-            surveys = _surveys(options)
+            surveys = _surveys(options, notes)
     except UserError as error:
         if not options.json:
             raise
@@ -48,13 +49,14 @@ def _check(options: argparse.Namespace) -> int:
             "skipped": [
                 asdict(f) for f in dict.fromkeys(f for s in surveys.values() for f in s.skipped)
             ],
-            "notes": [note for one in surveys.values() for note in getattr(one, "notes", ())],
+            "notes": [note for one in surveys.values() for note in getattr(one, "notes", ())]
+            + notes,
             "errors": [asdict(error) for error in errors],
         }
         print(json.dumps(summary))
         return 2 if errors else 0
     show_surveys(surveys, options.sheets)
-    print("The input is usable.")
+    print(*notes, "The input is usable.", sep="\n")
     return 0
 
 
@@ -64,7 +66,7 @@ def _findings(error: UserError, default: str) -> list[Finding]:
     return getattr(error, "findings", None) or [Finding(default, str(error))]
 
 
-def _surveys(options: argparse.Namespace) -> dict:
+def _surveys(options: argparse.Namespace, notes: list[str]) -> dict:
     from surgsynth.config.load import file_with_key, read_study
     from surgsynth.config.sources import Source
     from surgsynth.data.check import survey_domains
@@ -72,6 +74,7 @@ def _surveys(options: argparse.Namespace) -> dict:
     from surgsynth.data.survey import Survey
     from surgsynth.runtime import available_cores
     from surgsynth.workflow.plan import Plan
+    from surgsynth.workflow.power import power_notes
     from surgsynth.workflow.preflight import input_problems
 
     first, *others = paths = options.paths
@@ -86,9 +89,12 @@ def _surveys(options: argparse.Namespace) -> dict:
         )
     study = read_study(paths)
     surveys = survey_domains(study.domains, study.prepare, available_cores())
-    if problems := list(input_problems(Plan(study))):
+    plan = Plan(study)
+    if problems := list(input_problems(plan)):
         # Some of these name a key, in place of a file.
         named = [(file_with_key(paths, problem.file), problem) for problem in problems]
         errors = [Finding(file, str(problem)) if file else problem for file, problem in named]
         surveys["study"] = Survey(str(first), errors=errors)
+    else:
+        notes += power_notes(plan)
     return surveys

@@ -7,7 +7,7 @@ from pathlib import Path
 from surgsynth.cli.arguments import Commands, user_path
 from surgsynth.errors import refuse
 
-DEMO = "snakemake --profile profiles/local --configfile config/demo.yaml"
+RUN = "snakemake --profile profiles/local --configfile"
 
 
 def register(commands: Commands) -> None:
@@ -31,7 +31,8 @@ def _init(options: argparse.Namespace) -> None:
         template, options.folder, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True
     )
     (options.folder / "slurm").symlink_to("profiles/slurm")
-    print(f"In {options.folder}, run:\n{DEMO}")
+    print(f"In {options.folder}, run the demo:\n  {RUN} config/demo.yaml")
+    print(f"For your own videos, set `frames` in this file, and run:\n  {RUN} config/videos.yaml")
 
 
 def _fetch_models(options: argparse.Namespace) -> None:

@@ -22,16 +22,24 @@ from surgsynth.progress import in_threads
 
 # A paused recording repeats a frame up to coding noise.
 FROZEN_DIFFERENCE = 0.25
-# An item, where in it the frame is, and the frame. A still has none yet: it is decoded in a thread.
-Place = tuple[Item, str, np.ndarray | None]
+# An item, and a video's second and frame. A still has neither: it is decoded in a thread.
+Place = tuple[Item, float | None, np.ndarray | None]
 
 
 @dataclass(frozen=True)
 class Frame:
     item: Item
-    origin: str
+    seconds: float | None
     image: np.ndarray
     original_shape: Shape
+
+    @property
+    def origin(self) -> str:
+        return origin_of(self.item, self.seconds)
+
+
+def origin_of(item: Item, seconds: float | None) -> str:
+    return item.path if seconds is None else f"{item.path} at {seconds:.2f} s"
 
 
 def evenly_spaced(count: int, most: int | None) -> list[int]:
@@ -61,12 +69,12 @@ def places_in(
 ) -> Iterator[Place]:
     stills = [item for item in video if not item.is_video]
     for number in evenly_spaced(len(stills), most):
-        yield stills[number], stills[number].path, None
+        yield stills[number], None, None
     for item in video:
         if item.is_video:
             try:
                 for seconds, image in sample_video(item.path, rate, most):
-                    yield item, f"{item.path} at {seconds:.2f} s", image
+                    yield item, seconds, image
             except BadFile as error:
                 faults.append(error)
 
@@ -80,7 +88,8 @@ def probes_of(video: list[Item]) -> Iterator[np.ndarray]:
 
 @dataclass
 class FrameReader:
-    shape: Shape
+    # None leaves each frame its own size.
+    shape: Shape | None
     settings: Prepare
     threads: int
     skipped: list[Finding] = field(default_factory=list)
@@ -116,13 +125,14 @@ class FrameReader:
         self._seen.clear()
 
     def _screened(self, screen: Screen, place: Place) -> tuple[Frame, Screened] | BadFile:
-        item, origin, image = place
+        item, seconds, image = place
         try:
             image = read_still(item) if image is None else image
         except BadFile as error:
             return error
         screened = screen(image)
-        return Frame(item, origin, fit(screened.image, self.shape), shape_of(image)), screened
+        fitted = fit(screened.image, self.shape) if self.shape else screened.image
+        return Frame(item, seconds, fitted, shape_of(image)), screened
 
     def _duplicate(
         self, frame: Frame, probe: np.ndarray, previous: tuple[str, np.ndarray] | None

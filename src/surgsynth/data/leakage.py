@@ -13,7 +13,7 @@ import numpy as np
 
 from surgsynth.config.prepare import Screening
 from surgsynth.data.copies import COPY_SIMILARITY, CopyFinder
-from surgsynth.data.frames import Place, by_video, places_in, read_still
+from surgsynth.data.frames import Place, by_video, origin_of, places_in, read_still
 from surgsynth.data.images import resize
 from surgsynth.data.item import Item
 from surgsynth.data.lens import is_blank
@@ -107,11 +107,11 @@ def _rate(items: list[Item]) -> float:
 
 
 def _look(place: Place) -> _Seen | None:
-    item, origin, image = place
+    item, seconds, image = place
     with suppress(BadFile):  # The reader reports it.
         image = read_still(item) if image is None else image
         if not is_blank(probe := resize(image, PROBE)):
-            return _Seen(origin, probe, sketch(image))
+            return _Seen(origin_of(item, seconds), probe, sketch(image))
     return None
 
 

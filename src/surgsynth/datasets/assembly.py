@@ -63,12 +63,14 @@ def assemble(
     manifest = pd.DataFrame(rows, columns=columns).assign(autoencoder=facts.get("autoencoder"))
     manifest.round(3).to_csv(out / "manifest.csv", index=False)
     write_json(out / "classes.json", classes)
-    privacy = audit and {
-        "near_copies": len(copies),
-        "threshold": audit.threshold,
-        "held_out_similarity": audit.chance,
-        "highest_similarity": max(similarities),
-    }
+    privacy = None
+    if audit:
+        privacy = {
+            "near_copies": len(copies),
+            "threshold": audit.threshold,
+            "held_out_similarity": audit.chance,
+            "highest_similarity": max(similarities),
+        }
     DatasetRecord(
         method=method,
         images=len(rows),

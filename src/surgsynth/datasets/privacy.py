@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from surgsynth.data.copies import COPY_SIMILARITY, CopyFinder
 from surgsynth.data.frames import evenly_spaced
 from surgsynth.data.images import read_rgb
-from surgsynth.data.sketch import sketch
+from surgsynth.data.sketch import SketchFile, sketch
 from surgsynth.data.store import FrameStore
-from surgsynth.errors import UserError
 from surgsynth.progress import in_threads, progress
 
 # What unrelated frames are taken to reach when no patient is held out.
@@ -20,18 +20,25 @@ CHANCE_SAMPLES = 500
 
 class PrivacyAudit:
     def __init__(self, frames: Path) -> None:
-        train = FrameStore(frames / "train")
-        if len(train.sketches) != len(train):
-            raise UserError(f"{frames} is from an older version. Run `snakemake prepare` again.")
-        self.finder = CopyFinder(train.sketches)
+        self._scratch = TemporaryDirectory()
+        self.finder = CopyFinder(self._sketches(frames / "train"))
         chance = [
             self.finder.nearest(held_out[number])[0]
-            for held_out in (FrameStore(frames / split).sketches for split in ("val", "test"))
+            for held_out in (self._sketches(frames / split) for split in ("val", "test"))
             for number in evenly_spaced(len(held_out), CHANCE_SAMPLES)
         ]
         # How near another patient's frame comes to a training frame, by chance.
         self.chance = float(np.quantile(chance, 0.99)) if chance else ASSUMED_CHANCE
         self.threshold = min(COPY_SIMILARITY, (1 + self.chance) / 2)
+
+    def _sketches(self, split: Path) -> SketchFile:
+        """The frames beside a model of 0.2.0 have none yet."""
+        store, made = FrameStore(split), SketchFile(Path(self._scratch.name, split.name))
+        if len(store.sketches) == len(store):
+            return store.sketches
+        for number in range(len(store)):
+            made.append(sketch(store.image(number)))
+        return made
 
     def similarities(self, images: Sequence[Path], threads: int) -> np.ndarray:
         results = in_threads(lambda f: self.finder.nearest(sketch(read_rgb(f)))[0], images, threads)

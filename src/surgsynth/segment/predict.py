@@ -14,7 +14,7 @@ from surgsynth.data.item import Item
 from surgsynth.data.sheet import overlay
 from surgsynth.data.video import Video, require_whole
 from surgsynth.errors import BadFile, Finding, refuse
-from surgsynth.files import atomic, require_new_folder, write_json
+from surgsynth.files import new_folder, require_new_folder, write_json
 from surgsynth.progress import in_threads, progress
 from surgsynth.runtime import Runtime
 from surgsynth.segment.inputs import list_input
@@ -36,8 +36,7 @@ def predict(model: Path, source: Path, out: Path, runtime: Runtime) -> None:
         write_png(folder / "masks" / f"{item.name}.png", mask_at(predictor(image), shape_of(image)))
         return None
 
-    with atomic(out) as folder, _opencv_on_one_thread():
-        folder.mkdir()
+    with new_folder(out) as folder, _opencv_on_one_thread():
         write_json(folder / "classes.json", predictor.info.classes)
         if stills := [item for item in items if not item.is_video]:
             done = in_threads(mask_image, stills, predictor.callers)

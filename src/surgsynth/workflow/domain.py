@@ -3,6 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
+from surgsynth.config.prepare import Screening
 from surgsynth.config.sections import Size
 from surgsynth.config.sources import ClassMatch, Source, Split
 from surgsynth.config.study import Study
@@ -32,6 +33,9 @@ class DomainPlan:
         if self.labelled and split:
             self.labelled = self.labelled.model_copy(update={"split": split})
             frames = [self.labelled] if self.rendered else frames
+        # A rendered phantom has no theatre and no text.
+        unscreened = {"screen": Screening(out_of_body=False, overlays=False)}
+        self.prepare = study.prepare.model_copy(update=unscreened if self.rendered else {})
         # The generator never sees a label, so a mended label table does not retrain it.
         self.frames = [_without_labels(source) for source in frames]
         self.held_out_source = self.labelled and _without_labels(self.labelled)

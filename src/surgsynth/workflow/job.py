@@ -15,7 +15,7 @@ from typing import Any
 
 from surgsynth.datasets.record import RECORD
 from surgsynth.errors import UserError
-from surgsynth.files import atomic, remove, write_json
+from surgsynth.files import atomic, in_words, remove, write_json
 from surgsynth.progress import log, start_logging
 from surgsynth.runtime import available_cores, hardware, named, resident_mb
 from surgsynth.workflow.custody import require_as_planned, sole_custody
@@ -48,7 +48,7 @@ def run_job(snakemake: Any) -> None:
             run_in_processes(function, arguments, processes, log_file)
     except (UserError, OSError) as error:
         log.debug("Failed.", exc_info=not isinstance(error, UserError))
-        log.error("%s", error)
+        log.error("%s", in_words(error))
         raise SystemExit(1) from None
     except Exception:
         log.exception("Failed.")

@@ -8,6 +8,7 @@ from surgsynth import hub
 from surgsynth.baselines.texture_folder import texture_files
 from surgsynth.config.methods import METHODS
 from surgsynth.config.study import BUILT_IN_BASES, Study
+from surgsynth.data import outside
 from surgsynth.data.catalog import missing_folder
 from surgsynth.data.classes import class_problems
 from surgsynth.data.layout import load_layout
@@ -20,6 +21,7 @@ from surgsynth.workflow.plan import Plan
 from surgsynth.workflow.resources import NEEDS, SEVERAL_GPUS, need_of
 
 Weights = hub.Pretrained | hub.Download
+SCREENING_RULES = ("prepare_frames", "prepare_labelled", "label_frames", "label_labelled")
 
 
 def needed_models(study: Study, rules: Collection[str] = NEEDS) -> list[Weights]:
@@ -27,6 +29,8 @@ def needed_models(study: Study, rules: Collection[str] = NEEDS) -> list[Weights]
 
 
 def _models_by_rule(study: Study) -> Iterator[tuple[str, Weights]]:
+    if study.prepare.screen.out_of_body and any(one.frames for one in study.domains.values()):
+        yield from ((rule, outside.WEIGHTS) for rule in SCREENING_RULES if study.base != "tiny")
     if study.base not in BUILT_IN_BASES:
         yield "prepare_base", hub.base_pipeline(study.base)
     elif study.base == "small":

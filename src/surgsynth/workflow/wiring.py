@@ -17,7 +17,12 @@ from surgsynth.workflow.custody import Planned, tie_jobs_to_this_process
 from surgsynth.workflow.fingerprint import PACKAGE, code_digest, digest
 from surgsynth.workflow.plan import Plan
 from surgsynth.workflow.power import power_notes
-from surgsynth.workflow.preflight import fetch_models, require_inputs, require_validation_videos
+from surgsynth.workflow.preflight import (
+    SCREENING_RULES,
+    fetch_models,
+    require_inputs,
+    require_validation_videos,
+)
 from surgsynth.workflow.resources import NEEDS, need_of, snakemake_resources, uses_local_card
 from surgsynth.workflow.terminal import show_results, show_stages
 from surgsynth.workflow.warm import start_warm_process
@@ -25,8 +30,7 @@ from surgsynth.workflow.warm import start_warm_process
 DEFAULT_STUDY = Path("config/config.yaml")
 LOGIN_NODE_THREADS = 4
 SCORING_RULES = {"downstream_train", "evaluate_results"}
-READING_RULES = {"prepare_frames", "prepare_labelled", "simulate_import"}
-READING_RULES |= {"label_frames", "label_labelled"}
+READING_RULES = {*SCREENING_RULES, "simulate_import"}
 
 
 @contextmanager
