@@ -48,7 +48,8 @@ def write_video(path, images, rate=5):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w") as container:
         stream = container.add_stream("ffv1", rate)
-        stream.height, stream.width, stream.pix_fmt = *images[0].shape[:2], "bgr0"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = *images[0].shape[:2], "bgr0"
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image)))
         container.mux(stream.encode())

@@ -26,12 +26,13 @@ from surgsynth.segment.bank import Bank, encode_set, spread_over
 from surgsynth.segment.deliver import deliver_model
 from surgsynth.segment.downstream import train_row
 from surgsynth.segment.examples import LabelledImages, held_out_images
-from surgsynth.segment.fast import train_fast
+from surgsynth.segment.fast import save_fast, train_fast
 from surgsynth.segment.info import WEIGHTS, SegmenterInfo
 from surgsynth.segment.label_space import label_space, membership
 from surgsynth.segment.labeller import snapped
 from surgsynth.segment.masks import mask_at
 from surgsynth.segment.model_labelled import label_frames
+from surgsynth.segment.networks import build_network
 from surgsynth.segment.predictor import load_predictor
 from surgsynth.segment.self_training import source_shares, train_labeller
 from surgsynth.segment.snap import Snapper
@@ -75,8 +76,9 @@ def row(work, out, phase, patients=None, labelled=None, steps=2, rate=1e-2, **in
     classes = list(SCORED), MEMBERS, [*MEMBERS[:2], []]
     labelled = labelled or work / "labelled"
     train_row(
-        labelled, "segformer", phase, patients, *classes, SIZE, settings, 0, out, CPU, **inputs
+        labelled, "fast", phase, patients, *classes, SIZE, settings, 0, out, CPU, **inputs
     )
+    save_fast(build_network(info := SegmenterInfo.read(out), False, out), info, out)
     return out
 
 

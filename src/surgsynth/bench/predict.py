@@ -58,7 +58,7 @@ def _write_video(path: Path, shape: Shape, frames: int) -> None:
     scenes = [render_scene(str(n), (448, 252), 1, n).image for n in range(DISTINCT_SCENES)]
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", RATE, {"preset": "veryfast"})
-        stream.width, stream.height = shape
+        stream.codec_context.width, stream.codec_context.height = shape
         for number in range(frames):
             image = np.roll(resize(scenes[number // RATE % len(scenes)], shape), number % RATE, 1)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image)))

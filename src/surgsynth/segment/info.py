@@ -58,7 +58,7 @@ class SegmenterInfo(BaseModel):
     def read(cls, folder: Path) -> "SegmenterInfo":
         try:
             stored = read_json(folder / INFO)
-        except (OSError, ValueError):
+        except BadFile:
             stored = None
         if not isinstance(stored, dict) or "classes" not in stored:
             fix = "name results/<study>/models/<domain>/segmenter, or the labeller beside it"

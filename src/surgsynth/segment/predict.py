@@ -73,7 +73,7 @@ def _mask_video(predictor: Predictor, item: Item, masks: Path, film: Path) -> No
         film.parent.mkdir(parents=True, exist_ok=True)
         with av.open(film, "w") as container:
             stream = container.add_stream("libx264", video.rate, {"preset": "ultrafast"})
-            stream.width, stream.height = width, height
+            stream.codec_context.width, stream.codec_context.height = width, height
             # Fine enough to keep the times of a video whose frame rate varies.
             stream.codec_context.time_base = Fraction(1, 90_000)
             for frame in progress(in_threads(paint, jobs, predictor.callers), "predict"):
