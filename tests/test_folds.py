@@ -26,7 +26,9 @@ def clinic(folder, pictures, patients, **source):
 def test_each_patient_is_held_out_once_and_never_trains_its_own_fold(tmp_path, pictures, patients):
     folds = Plan(read_study([SMOKE], clinic(tmp_path, pictures, patients))).folds["clinic"]
     held_out = [labelled_patients(fold)["val"] for fold in folds]
-    assert sorted(name for own in held_out for name in own) == sorted(f"op{n}" for n in range(patients))
+    assert sorted(name for own in held_out for name in own) == sorted(
+        f"op{n}" for n in range(patients)
+    )
     for fold, own in zip(folds, held_out, strict=True):
         assert not {item.patient for item in fold.division.train} & set(own)
         assert len(fold.division.train) == patients - len(own)

@@ -75,9 +75,7 @@ def row(work, out, phase, patients=None, labelled=None, steps=2, rate=1e-2, **in
     settings = Segmenter(steps=steps, encoder="test_resnet", pretrained=False, learning_rate=rate)
     classes = list(SCORED), MEMBERS, [*MEMBERS[:2], []]
     labelled = labelled or work / "labelled"
-    train_row(
-        labelled, "fast", phase, patients, *classes, SIZE, settings, 0, out, CPU, **inputs
-    )
+    train_row(labelled, "fast", phase, patients, *classes, SIZE, settings, 0, out, CPU, **inputs)
     save_fast(build_network(info := SegmenterInfo.read(out), False, out), info, out)
     return out
 

@@ -32,8 +32,8 @@ def start_logging(file: Path | None = None) -> None:
 def progress(items: Iterable[T], title: str, total: int | None = None) -> Iterator[T]:
     interval = 0.2 if sys.stderr.isatty() else 60
     # Work that ends at once needs no bar.
-    options = {"mininterval": interval, "maxinterval": 60, "delay": max(2, interval)}
-    with tqdm(items, desc=title, total=total, **options) as bar:
+    delay = max(2, interval)
+    with tqdm(items, title, total, mininterval=interval, maxinterval=60, delay=delay) as bar:
         yield from bar
         log.debug("%s", bar)
 

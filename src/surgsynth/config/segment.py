@@ -24,7 +24,7 @@ class SelfTraining(Training):
     learning_rate: PositiveFloat = 2e-3
     warmup_steps: int = Field(default=20, ge=0)
     cosine_decay: bool = True
-    rounds: NonNegativeInt = 3
+    rounds: NonNegativeInt = 4
     objects: Names = ["gallbladder", "tool"]
 
 

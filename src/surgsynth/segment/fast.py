@@ -13,11 +13,10 @@ from torch import Tensor, nn
 from surgsynth.config.segment import FastTraining
 from surgsynth.data.classes import Members
 from surgsynth.data.images import Shape, pngs_in
-from surgsynth.datasets.record import DatasetRecord
 from surgsynth.device import choose_compute
 from surgsynth.files import read_json
 from surgsynth.runtime import Runtime
-from surgsynth.segment.examples import LabelledImages, real_images
+from surgsynth.segment.examples import LabelledImages, patients_within, real_images
 from surgsynth.segment.info import ONNX, SegmenterInfo
 from surgsynth.segment.networks import build_network, logits_of, save_model
 from surgsynth.segment.supervised import draw_example, supervised_loss
@@ -52,7 +51,7 @@ def train_fast(
         encoder=settings.encoder,
         classes=read_json(folder / "classes.json"),
         size=shape,
-        labelled_patients=DatasetRecord.read(folder).labelled_patients,
+        labelled_patients=patients_within(labelled, patients) if labelled else 0,
     )
     compute = choose_compute(runtime)
     trainer = Trainer(settings, seed, compute, runtime)

@@ -25,6 +25,10 @@ class LabelSpace:
     # From a value in the scenes' masks to a class of the head.
     from_scenes: np.ndarray
 
+    @property
+    def scenes_have_all(self) -> bool:
+        return set(range(len(self.counts_as))) <= set(self.from_scenes.tolist())
+
 
 def label_space(
     scene_classes: Mapping[str, int], scored: Mapping[str, ClassMatch], objects: Sequence[str]

@@ -20,7 +20,7 @@ def mask_at(probabilities: np.ndarray, shape: Shape) -> np.ndarray:
     for index in others:
         own = enlarged(index)
         # The classes come in rising order, so the maximum is the newest winner.
-        np.maximum(mask, cv2.compare(own, best, cv2.CMP_GT) & index, out=mask)
+        np.maximum(mask, (own > best) * np.uint8(index), out=mask)
         np.maximum(best, own, out=best)
     return mask
 

@@ -25,7 +25,8 @@ from surgsynth.segment.predictor import Predictor, load_predictor
 def predict(model: Path, source: Path, out: Path, runtime: Runtime) -> None:
     """A broken file is named at the end, so that it does not cost the others their masks."""
     require_new_folder(out)
-    items, broken = list_input(source), []
+    items = list_input(source)
+    broken: list[Finding] = []
     predictor = load_predictor(model, runtime)
 
     def mask_image(item: Item) -> Finding | None:
@@ -59,17 +60,17 @@ def _mask_video(predictor: Predictor, item: Item, masks: Path, film: Path) -> No
         # H.264 needs even sides.
         width, height = (side + side % 2 for side in video.shape)
 
-        def paint(job: tuple[int, np.ndarray, int | None, Fraction | None]) -> av.VideoFrame:
-            number, image, *time = job
+        def paint(job: tuple[int, np.ndarray, av.VideoFrame]) -> av.VideoFrame:
+            number, image, original = job
             mask = mask_at(predictor(image), shape_of(image))
             write_png(masks / f"{number:06d}.png", mask)
             painted = resize(overlay(image, mask, predictor.info.classes), (width, height))
-            planes = cv2.cvtColor(painted, cv2.COLOR_RGB2YUV_I420)
+            planes = np.asarray(cv2.cvtColor(painted, cv2.COLOR_RGB2YUV_I420), np.uint8)
             frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
-            frame.pts, frame.time_base = time
+            frame.pts, frame.time_base = original.pts, original.time_base
             return frame
 
-        jobs = ((n, video.rgb(f), f.pts, f.time_base) for n, f in enumerate(video.frames()))
+        jobs = ((n, video.rgb(frame), frame) for n, frame in enumerate(video.frames()))
         film.parent.mkdir(parents=True, exist_ok=True)
         with av.open(film, "w") as container:
             stream = container.add_stream("libx264", video.rate, {"preset": "ultrafast"})

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +32,8 @@ from surgsynth.training.task import Batch, Objective, Task
 CONFIDENT, SNAP_WEIGHT, WEIGHT_DECAY = 0.7, 0.7, 0.05
 # With this many labelled frames, real masks make up half of the examples.
 HALF_REAL = 40
+# An image shows a class from this share on. A class counts as being in a few images more.
+SMALLEST_SHARE, FEW_IMAGES = 0.01, 5
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,14 @@ class Lessons:
     # For each code, the classes of the head that it allows. IGNORE allows none.
     allowed: np.ndarray
     origin: int = REAL
+
+    @cached_property
+    def odds(self) -> np.ndarray:
+        """Of drawing each image. Each class gets an equal share, so rare ones are seen often."""
+        areas = np.array([np.bincount(code.ravel(), minlength=IGNORE + 1) for code in self.codes])
+        shows = areas[:, :IGNORE] > SMALLEST_SHARE * self.codes[0].size
+        weights = (shows / (shows.sum(0) + FEW_IMAGES)).sum(1) + 1 / len(shows)
+        return weights / weights.sum()
 
 
 def train_labeller(
@@ -76,6 +86,9 @@ def train_labeller(
         given["real"] = _lessons(images, bank, grid, np.eye(len(space.names))[:, space.counts_as])
         unlabelled = sorted(set(unlabelled) - set(given["real"].keys))
     real_count = len(given["real"].keys) if labelled else 0
+    # A few real masks lack what is rare, such as gauze, and would unteach it. So they come in once
+    # the frames' own labels hold it, unless a class can be learnt only from them.
+    eases_in = uses_scenes and settings.rounds > 0 and space.scenes_have_all
     snapper = Snapper(encoding.snap, compute) if encoding.snap and settings.rounds else None
     torch.manual_seed(seed_for(seed, "head"))
     moments = torch.from_numpy(np.stack([np.load(folder / MOMENTS) for folder in tokens[:2]]))
@@ -85,7 +98,9 @@ def train_labeller(
         sources = dict(given)
         if number and unlabelled:
             sources["own"] = _own_lessons(head.eval(), unlabelled, bank, groups, snapper, compute)
-        shares = source_shares(list(sources), real_count)
+        shares = source_shares(
+            list(sources), real_count * (number / settings.rounds if eases_in else 1)
+        )
         checkpoints = runtime.checkpoints and runtime.checkpoints / f"round{number}"
         trainer = Trainer(
             settings, seed_for(seed, number), compute, replace(runtime, checkpoints=checkpoints)
@@ -109,7 +124,7 @@ def train_labeller(
     ).write(out)
 
 
-def source_shares(names: Sequence[str], real_count: int) -> np.ndarray:
+def source_shares(names: Sequence[str], real_count: float) -> np.ndarray:
     """The more real masks there are, the less the rest counts, and the scenes give way first."""
     real = real_count / HALF_REAL
     weights = {"real": real, "own": 0.6, "synthetic": 0.4 / (1 + real)}
@@ -155,7 +170,7 @@ def _example(
     sources: list[Lessons], shares: np.ndarray, bank: Bank, rng: np.random.Generator
 ) -> dict[str, object]:
     source = sources[rng.choice(len(sources), p=shares)]
-    number = rng.integers(len(source.keys))
+    number = rng.choice(len(source.keys), p=source.odds)
     tokens, allowed = bank.read(source.keys[number], "tokens"), source.allowed[source.codes[number]]
     return {"tokens": tokens, "origin": source.origin, "allowed": allowed}
 
