@@ -15,7 +15,7 @@ demo: $(INSTALLED)
 
 rehearsal: $(INSTALLED)
 	test -d results/random-models || $(BIN)/surgsynth random-models results/random-models
-	$(BIN)/snakemake translate --profile profiles/local --configfile config/rehearsal.yaml
+	$(BIN)/snakemake trial --profile profiles/local --configfile config/rehearsal.yaml
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder

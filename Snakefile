@@ -12,6 +12,7 @@ from surgsynth.datasets.credits import frame_credits, model_title
 from surgsynth.report.names import TABLES
 from surgsynth.workflow.fingerprint import code_digest, model_digest
 from surgsynth.workflow.paths import fill
+from surgsynth.workflow.preflight import needed_models
 from surgsynth.workflow.recipes import labeller_credits
 from surgsynth.workflow.runs import patients_in
 from surgsynth.workflow.wiring import Wiring
@@ -50,6 +51,7 @@ include: "rules/downstream.smk"
 include: "rules/sweep.smk"
 include: "rules/evaluate.smk"
 include: "rules/report.smk"
+include: "rules/trial.smk"
 
 
 rule all:
@@ -64,4 +66,8 @@ onstart:
 
 
 onsuccess:
-    wiring.after_last_job()
+    wiring.after_last_job(workflow)
+
+
+onerror:
+    wiring.after_last_job(workflow, failed=True)

@@ -1,23 +1,26 @@
-# The paper's study: SD 1.5 at 512 px under the pretrained ControlNets.
-# Set the folders and the `cluster` section. Drop a domain that you lack with `dsad: null`, or
-# delete its lines. docs/settings.md lists every key. The four GANs take most of the time.
+# SD 1.5 on GPUs: the synthetic data sets, the segmenter, and the tables that judge them.
+# Set the folders and the `cluster` section, and then run `snakemake trial --profile slurm`.
 device: cuda
 
 cluster:
   account: null
   cpu_partition: cpu
   gpu_partition: gpu
+  # The most that your partitions allow. Training runs in as many slices as it needs.
+  longest_minutes: null
 
-methods: [simulated, recolored, paper1, cd1, cd2, cd4, sdedit25, sdedit50, sdedit75,
-          dpmpp3, dpmpp10, dpmpp20, cyclediffusion, lcsd, cyclegan, cut, constructs, lapmunit]
+# If your cluster needs them: qos, constraint, gpu_model or gres, for `gpu` jobs or for one rule.
+# resources:
+#   gpu: {qos: normal, gpu_model: a100}
+
+methods: [simulated, recolored, cd1, cd2, cd4]
 
 domains:
+  # For your own videos, a path is enough: `frames: ~/videos`. Without `labelled`, nothing is scored.
   cholec80:
     frames: {path: data/cholec80, layout: cholec80}
-    labelled: &cholecseg8k {path: data/cholecseg8k, layout: cholecseg8k}
-    # The built-in simulator makes the scenes. For the paper's, add:
-    # scenes: {path: data/pfeiffer, layout: pfeiffer}
-    classes: &cholecystectomy
+    labelled: {path: data/cholecseg8k, layout: cholecseg8k}
+    classes:
       abdominal_wall: {}
       liver: {}
       gallbladder: {}
@@ -25,33 +28,12 @@ domains:
       fat: {}
       tool: {real: [grasper, hook]}
 
-  cholect50:
-    frames: {path: data/cholect50, layout: cholect50}
-    labelled: *cholecseg8k
-    classes: *cholecystectomy
-
-  dsad:
-    size: [640, 512]
-    frames: {path: data/dsad, layout: dsad}
-    labelled: {path: data/dsad, layout: dsad}
-    # The simulator has no stomach or pancreas, so this domain needs the scenes.
-    scenes: {path: data/sisvse, layout: sisvse}
-    scene_count: 4000
-    classes:
-      abdominal_wall: {scenes: []}
-      liver: {}
-      colon: {scenes: []}
-      stomach: {}
-      pancreas: {}
-      small_intestine: {scenes: []}
-
 simulate:
   scenes: 10000
 
 finetune:
   steps: 10000
-  # For a 24 GB card, add to this section and to `distill`:
-  # lora_rank: 64, learning_rate: 1.0e-4, accumulate: 4
+  # For a 24 GB card, add to this section and to `distill`: lora_rank: 64, learning_rate: 1.0e-4
   accumulate: 2
   gradient_checkpointing: true
 
@@ -59,9 +41,6 @@ distill:
   steps: 4000
   accumulate: 2
   gradient_checkpointing: true
-
-autoencoder:
-  enabled: true
 
 translate:
   strength: 0.5
@@ -77,9 +56,7 @@ segmenter:
   steps: 20000
   batch_size: 16
 
-evaluate:
-  split: test
-
 downstream:
   steps: 5000
-  methods: [simulated, paper1, cd1, cd2, cd4]
+  models: [deeplabv3plus]
+  methods: [simulated, cd1]

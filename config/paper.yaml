@@ -1,4 +1,4 @@
-# SurgicaL-CD as published. Name it after a study: --configfile config/config.yaml config/paper.yaml
+# The plain method of the paper, for any study. Name it last: --configfile mine.yaml config/paper.yaml
 distill: {adversarial_weight: 0}
 autoencoder: {enabled: false}
 translate: {blend: false}

@@ -1,4 +1,4 @@
-# The full-size networks, with random weights, for a few steps: `make rehearsal`.
+# The full-size networks, with random weights, for a few steps: `make rehearsal` runs its trial.
 size: [512, 512]
 base: results/random-models/sd15
 controlnets:
@@ -18,3 +18,10 @@ distill: {steps: 2, batch_size: 1, lora_rank: 64, gradient_checkpointing: true}
 recolor: {maps: 1}
 translate:
   control: {edges: 0.5, depth: 0.65}
+
+labeller: {scenes: 2, steps: 2}
+segmenter: {steps: 2}
+evaluate:
+  cross_validate: false
+  networks: {frechet: &small facebook/dinov2-small, mmd: *small, perceptual: *small}
+downstream: {steps: 2, batch_size: 2, models: [deeplabv3plus], encoder: resnet18.a1_in1k}

@@ -52,10 +52,12 @@ def dry_run_seconds(folder, frames):
     for file in ("images/manual_syn/1", "semantic_masks/manual_syn/1"):
         write_png(folder / f"data/sisvse/{file}.png", np.ones((8, 8), np.uint8))
     (folder / "data/sisvse/category.json").write_text('{"liver": 1, "stomach": 2, "pancreas": 3}')
+    for file in ("inputs/img1", "labels/lbl1"):
+        write_png(folder / f"data/pfeiffer/patient/{file}.png", np.zeros((8, 8), np.uint8))
     write_png(folder / "data/cholect50/VID01/0.png", np.ones((8, 8), np.uint8))
     (folder / "data/cholec80").symlink_to(folder / f"{frames}-frames")
     started = time.perf_counter()
-    snakemake(folder, "--dry-run", study=["config/config.yaml"], profile="slurm")
+    snakemake(folder, "--dry-run", study=["config/paper-study.yaml"], profile="slurm")
     return time.perf_counter() - started
 
 

@@ -1,9 +1,13 @@
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import ROOT, SMOKE
 from pydantic import BaseModel
+from snakemake.iocontainers import Namedlist
+from snakemake_executor_plugin_slurm.submit_string import get_submit_command
+from snakemake_executor_plugin_slurm.utils import set_gres_string
 
 from surgsynth.cli import main
 from surgsynth.config.load import read_study
@@ -16,7 +20,7 @@ from surgsynth.workflow.plan import Plan
 from surgsynth.workflow.preflight import fetch_models, needed_models, require_inputs
 from surgsynth.workflow.resources import snakemake_resources
 
-FULL = ROOT / "config" / "config.yaml"
+FULL = ROOT / "config" / "paper-study.yaml"
 
 
 def test_a_study_saved_on_windows(tmp_path):
@@ -39,7 +43,7 @@ def test_names_that_look_like_numbers_stay_names(tmp_path):
 def test_a_later_file_overrides_and_can_drop_a_domain(tmp_path):
     (tmp_path / "mine.yaml").write_text("domains: {dsad: null}\nfinetune: {steps: 7}\n")
     study = read_study([FULL, tmp_path / "mine.yaml"])
-    assert (study.name, list(study.domains)) == ("config", ["cholec80", "cholect50"])
+    assert (study.name, list(study.domains)) == ("paper-study", ["cholec80", "cholect50"])
     assert (study.finetune.steps, study.finetune.accumulate) == (7, 2)
 
 
@@ -106,10 +110,9 @@ def test_one_message_lists_every_missing_folder_and_model(tmp_path, monkeypatch)
     with pytest.raises(UserError) as caught:
         require_inputs(Plan(read_study([FULL])))
     lines = str(caught.value).splitlines()[1:]
-    wanted = ["cholec80", "cholecseg8k", "cholect50", "dsad", "sisvse", "stable-diffusion-v1-5"]
-    wanted[5:5] = ["mobilenetv3"]
+    wanted = ["cholec80", "cholecseg8k", "pfeiffer", "cholect50", "dsad", "sisvse", "mobilenetv3"]
     wanted += [
-        "taesd",
+        "stable-diffusion-v1-5",
         "softedge",
         "sd15_tile",
         "sd15_depth",
@@ -150,7 +153,7 @@ def test_fetched_models_are_found_without_the_network(tmp_path, monkeypatch, cap
     for name in downloads:
         monkeypatch.setattr(name, refuse)
     assert main(["fetch-models", str(FULL)]) == 2
-    assert capsys.readouterr().err.count("cannot be downloaded") == 13
+    assert capsys.readouterr().err.count("cannot be downloaded") == 12
     monkeypatch.setattr(downloads[0], from_hub)
     monkeypatch.setattr(downloads[1], lambda _, path: Path(path).touch())
     assert main(["fetch-models", str(FULL)]) == 0
@@ -161,16 +164,63 @@ def test_fetched_models_are_found_without_the_network(tmp_path, monkeypatch, cap
     assert (base / "unet" / "config.json").is_file()
 
 
-def test_a_retry_asks_for_more_and_only_training_takes_several_gpus():
-    study = read_study(
-        [SMOKE], {"resources": {"default": {"gpus": 4}}, "cluster": {"account": "lab"}}
-    )
+def requests(resources, cluster=None):
+    study = read_study([SMOKE], {"resources": resources, "cluster": cluster or {}})
     rules = ("finetune_train", "translate_shard", "recolor_fit")
-    training, shard, colors = (snakemake_resources(study, rule) for rule in rules)
+    return [snakemake_resources(study, rule) for rule in rules]
+
+
+def test_only_training_takes_several_gpus_on_one_node_with_memory_for_each():
+    training, shard, colors = requests({"default": {"gpus": 4}}, {"account": "lab"})
     assert [rule.get("gpu") for rule in (training, shard, colors)] == [4, 1, None]
     assert (colors["slurm_partition"], colors["slurm_account"]) == ("cpu", "lab")
-    for resource in ("mem_mb", "runtime"):
-        assert training[resource](None, attempt=2) > training[resource](None, attempt=1)
+    assert training["nodes"] == 1
+    assert training["mem_mb"](None, 1) == 4 * shard["mem_mb"](None, 1)
+    assert requests({"finetune_train": {"gpus": 4, "mem_mb": 900}})[0]["mem_mb"](None, 1) == 900
+
+
+def test_a_retry_asks_for_more_but_never_past_the_limit():
+    training, shard, _ = requests({}, {"longest_minutes": 25})
+    assert [shard["runtime"](None, attempt) for attempt in (1, 2, 3)] == [10, 20, 25]
+    assert [training["runtime"](None, attempt) for attempt in (1, 2, 3)] == [10, 10, 10]
+    assert training["mem_mb"](None, 2) > training["mem_mb"](None, 1)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "options"),
+    [
+        ({"gpu_model": "a100"}, ["--gpus=a100:2", "--gpus=a100:1"]),
+        ({"gres": "gpu"}, ["--gres=gpu:2", "--gres=gpu:1"]),
+        ({"gres": "gpu:a100"}, ["--gres=gpu:a100:2", "--gres=gpu:a100:1"]),
+        ({"gres": "gpu", "gpu_model": "v100"}, ["--gres=gpu:v100:2", "--gres=gpu:v100:1"]),
+        ({"gres": "gpu:2"}, ["--gres=gpu:2", "--gres=gpu:1"]),
+    ],
+)
+def test_the_plugin_submits_what_the_study_names(gpu, options):
+    own = {"gpus": 2, "partition": "long", "qos": "slow"}
+    wishes = {"gpu": gpu | {"constraint": "big&new", "qos": "fast"}, "finetune_train": own}
+    parts = dict.fromkeys(["run_uuid", "slurm_logfile", "comment_str", "account", "partition"], "")
+    commands = []
+    for request in requests(wishes):
+        values = {
+            key: value(None, 1) if callable(value) else value for key, value in request.items()
+        }
+        job = SimpleNamespace(resources=Namedlist(fromdict=values), threads=1)
+        command = get_submit_command(job, parts | {"workdir": ""}) + set_gres_string(job)
+        commands.append(" ".join([command, values["slurm_partition"]]))
+    training, shard, colors = commands
+    assert training.endswith(f"--cpus-per-task=1 {options[0]} long")
+    assert shard.endswith(f"--cpus-per-task=1 {options[1]} gpu")
+    assert "-C 'big&new' --qos=slow" in training
+    assert "--qos=fast" in shard
+    assert not re.search("gpu|qos|-C", colors)
+
+
+def test_the_default_study_is_our_methods_and_the_papers_has_the_rivals():
+    usual, papers = read_study([FULL.with_name("config.yaml")]), read_study([FULL])
+    assert usual.methods == ["simulated", "recolored", "cd1", "cd2", "cd4"]
+    assert set(papers.methods) == set(METHODS) - {"paper1"}
+    assert not (usual.autoencoder.enabled or papers.autoencoder.enabled or papers.translate.blend)
 
 
 def test_the_shipped_studies_and_layouts_are_valid():

@@ -26,7 +26,7 @@ from surgsynth.baselines.networks import (
 from surgsynth.baselines.painting import StyledTranslator
 from surgsynth.config.rivals import ConStructS, Cut, Gan, LapMunit
 from surgsynth.runtime import Runtime
-from surgsynth.training.loop import Interrupted
+from surgsynth.errors import Interrupted
 from surgsynth.translate.runner import run_translator, shard_of
 
 NARROW = {"steps": 3, "width": 2, "side": 64, "crop": 64}

@@ -16,12 +16,12 @@ from torch import nn
 from surgsynth.config.sections import Finetune, Training
 from surgsynth.device import Compute, choose_compute
 from surgsynth.diffusion.finetune import finetune
-from surgsynth.errors import UserError
+from surgsynth.errors import Interrupted, UserError
 from surgsynth.files import atomic
 from surgsynth.runtime import Runtime
 from surgsynth.training.convolution import faster_convolutions
 from surgsynth.training.learner import Learner
-from surgsynth.training.loop import Interrupted, Trainer
+from surgsynth.training.loop import Trainer
 from surgsynth.training.task import Objective, Task
 
 
@@ -123,7 +123,7 @@ from pathlib import Path
 from surgsynth.config.sections import Distill
 from surgsynth.diffusion.distill import distill
 from surgsynth.runtime import Runtime
-from surgsynth.workflow.job import run_in_processes
+from surgsynth.workflow.processes import run_in_processes
 
 trained, out = map(Path, sys.argv[1:])
 settings = Distill(steps=3, batch_size=4, learning_rate=1e-3, adversarial_weight=0.5)
@@ -198,3 +198,31 @@ def test_faster_convolutions_have_the_same_gradients(dilation, shape, bias):
     stock = results()
     assert torch.equal(ours[0], stock[0]) == bool(shape[1] % dilation)
     assert all((a - b).norm() < 2e-5 * b.norm() for a, b in zip(ours, stock, strict=True))
+
+
+def test_the_weights_with_the_lowest_validation_error_are_kept_across_a_stop(tmp_path):
+    errors, seen = {1: 0.1, 2: 0.9, 4: 0.3, 6: 0.5, 8: 0.4, 10: 0.6}, {}
+
+    def attempt():
+        runtime = replace(CPU, checkpoints=tmp_path)
+        settings = Training(steps=10, batch_size=2, learning_rate=0.1)
+        trainer = Trainer(settings, 0, choose_compute(CPU), runtime)
+        network = torch.nn.Linear(3, 1)
+
+        def validate():
+            seen[step := len(trainer.losses)] = network.weight.clone()
+            if step == 6:
+                signal.raise_signal(signal.SIGTERM)
+            return errors[step]
+
+        objective = Objective("toy", network, lambda batch: network(batch["x"]).sum(), 0.1)
+        trainer.run(
+            Task([objective], lambda rng: {"x": rng.random(3, np.float32)}, None, validate), ""
+        )
+        return network, trainer
+
+    with pytest.raises(Interrupted):
+        attempt()
+    network, trainer = attempt()
+    assert (trainer.best.errors, trainer.best.step) == (errors, 4)
+    assert torch.equal(network.weight, seen[4])

@@ -87,6 +87,9 @@ def test_the_outputs(folder):
     consistency = pd.read_csv(results / "tables" / "consistency.csv", index_col="Method")
     assert set(consistency.index) == {*IMAGE_COUNTS, "lcsd (edges only)"} - {"lcsd"}
     assert list(consistency.index[consistency["Training, min"] == 0]) == ["recolored"]
+    for method, timesteps in {"cd1": [499], "cd4": [499, 379, 259, 139]}.items():
+        record = json.loads((results / "datasets/clinic" / method / "dataset.json").read_text())
+        assert record["recipe"]["as_run"]["timesteps"] == timesteps
     # Two steps of training cannot pass the gate.
     assert set(pd.read_csv(results / "datasets/clinic/cd1/manifest.csv")["autoencoder"]) == {"full"}
     assert pd.read_csv(results / "sweeps/clinic.csv").loc[0, "control"] == "flat: 0.5"

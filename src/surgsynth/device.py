@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from surgsynth.errors import UserError
+from surgsynth.cards import refuse_idle_card, require_kernels
 from surgsynth.runtime import Runtime
 
 M = TypeVar("M", bound=torch.nn.Module)
@@ -31,7 +31,8 @@ class Compute:
         return lambda *arguments: graph(*arguments).clone()
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+        is_lowered = self.dtype != torch.float32
+        return torch.autocast(self.device.type, self.dtype if is_lowered else None, is_lowered)
 
     def trainable(self, model: M) -> M:
         """Weights stay in float32; `autocast` lowers the arithmetic."""
@@ -60,27 +61,31 @@ def as_levels(images: torch.Tensor) -> torch.Tensor:
     return levels.permute(0, 2, 3, 1).to(torch.uint8)
 
 
-def choose_compute(runtime: Runtime) -> Compute:
+def choose_compute(runtime: Runtime, float16_is_safe: bool = False) -> Compute:
+    """Stable Diffusion's networks are known to keep within float16's range."""
     torch.set_num_threads(runtime.threads)
     given_gpu = bool(os.environ.get("SLURM_JOB_GPUS") or os.environ.get("SLURM_STEP_GPUS"))
     if runtime.device != "cpu" and torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        require_kernels(device)
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
         has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
-    elif runtime.device == "cuda" or (runtime.device == "auto" and given_gpu):
-        raise UserError(
-            "This job should run on a GPU, but torch finds no CUDA device. Check the node's "
-            "driver and your torch build, or set `device: cpu` to run on the CPU on purpose."
-        )
+        # Older cards have no tensor cores, and gain nothing by it.
+        prefers_float16 = not has_bfloat16 and torch.cuda.get_device_capability(device) >= (7, 0)
     else:
-        device = torch.device("cpu")
+        if runtime.device != "cpu":
+            refuse_idle_card(runtime.device == "cuda" or given_gpu)
+        device, prefers_float16 = torch.device("cpu"), False
         # Without these instructions bfloat16 is emulated, far slower than float32.
         has_bfloat16 = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
         _reuse_freed_memory()
-    lowered = has_bfloat16 and runtime.precision == "auto"
-    compiles = runtime.compile and device.type == "cuda"
-    return Compute(device, torch.bfloat16 if lowered else torch.float32, compiles)
+    precision, dtype = runtime.precision, torch.float32
+    if float16_is_safe and (precision == "float16" or (precision == "auto" and prefers_float16)):
+        dtype = torch.float16
+    elif precision == "auto" and has_bfloat16:
+        dtype = torch.bfloat16
+    return Compute(device, dtype, runtime.compile and device.type == "cuda")
 
 
 def _reuse_freed_memory() -> None:

@@ -8,6 +8,10 @@ class UserError(Exception):
     pass
 
 
+class Interrupted(UserError):
+    pass
+
+
 @dataclass(frozen=True)
 class Finding:
     file: str

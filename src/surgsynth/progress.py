@@ -2,9 +2,11 @@
 
 import logging
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,13 +31,28 @@ def start_logging(file: Path | None = None) -> None:
         logging.getLogger("py.warnings").addHandler(handler)
 
 
-def progress(items: Iterable[T], title: str, total: int | None = None) -> Iterator[T]:
+@dataclass
+class Work:
+    """The time that this process spent in its loops, which is the part that grows with the job."""
+
+    seconds: float = 0
+
+
+WORK = Work()
+
+
+def progress(
+    items: Iterable[T], title: str, total: int | None = None, is_timed: bool = True
+) -> Iterator[T]:
+    started, before = time.perf_counter(), WORK.seconds
     interval = 0.2 if sys.stderr.isatty() else 60
     # Work that ends at once needs no bar.
     delay = max(2, interval)
     with tqdm(items, title, total, mininterval=interval, maxinterval=60, delay=delay) as bar:
         yield from bar
         log.debug("%s", bar)
+    if is_timed:  # Not added to, so that a loop within this one counts once.
+        WORK.seconds = before + time.perf_counter() - started
 
 
 def in_threads(

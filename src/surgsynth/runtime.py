@@ -10,6 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from surgsynth.errors import UserError
+
+TOO_LARGE = (
+    "The card's memory is too small, even for the smallest batch. Ask for a larger card. Or set "
+    "lora_rank and gradient_checkpointing for training, or a smaller `size`."
+)
+
 
 def named(path: str) -> Callable[..., Any]:
     """One of our functions, from `module:function`. Only now is its module imported."""
@@ -50,3 +57,13 @@ class Runtime:
     checkpoints: Path | None = None
     checkpoint_seconds: float = 600
     compile: bool = False
+    # By how much batches are divided, after the card's memory has run out.
+    shrink: int = 1
+
+    def at_a_time(self, wanted: int, fewest: int = 1) -> int:
+        if self.shrink > 1 and wanted // (self.shrink // 2) <= fewest:
+            raise UserError(TOO_LARGE)
+        return max(fewest, wanted // self.shrink)
+
+    def batch(self, usual: int) -> int:
+        return self.at_a_time(self.batch_size or usual)

@@ -82,5 +82,15 @@ class MultiScaleDiscriminator(nn.ModuleList):
         scores = []
         for scale in self:
             scores.append(scale(image))
-            image = F.avg_pool2d(image, 3, 2, 1, count_include_pad=False)
+            image = halved(image)
         return scores
+
+
+def halved(image: Tensor) -> Tensor:
+    """A padded mean that leaves the padding out. It is padded here, because torch 2.11 gives wrong
+    gradients on CUDA for `avg_pool2d` with padding on channels-last (pytorch#188344)."""
+    total, count = (
+        F.avg_pool2d(F.pad(values, (1, 1, 1, 1)), 3, 2)
+        for values in (image, torch.ones_like(image[:1, :1]))
+    )
+    return total / count

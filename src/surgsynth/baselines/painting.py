@@ -27,7 +27,7 @@ class GanTranslator(Translator):
         load_model(network, weights / WEIGHTS)
         self.compute = choose_compute(runtime)
         self.network, self.side = self.compute.trainable(network).eval(), side
-        self.batch_size = runtime.batch_size or (16 if self.compute.device.type == "cuda" else 1)
+        self.batch_size = runtime.batch(16 if self.compute.device.type == "cuda" else 1)
 
     def resized(self, image: np.ndarray) -> np.ndarray:
         return resize(image, working_shape(shape_of(image), (self.side, self.side)))

@@ -20,6 +20,7 @@ class TeacherTranslator(LatentTranslator):
     def schedule(self, scheduler: Any, total: int, executed: int, guidance: float) -> None:
         self.scheduler, self.total, self.guidance = scheduler, total, guidance
         self.facts["steps"] = self.executed = executed
+        self.facts["timesteps"] = self.timesteps().tolist()
 
     def timesteps(self) -> Tensor:
         # This also clears a multistep solver's history.

@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 
 from surgsynth.bench.case import Case, Side
+from surgsynth.bench.feed import feed_case
 from surgsynth.bench.memory import watch_memory
 from surgsynth.bench.names import TRANSLATION
 from surgsynth.bench.predict import predict_case
@@ -25,7 +26,7 @@ from surgsynth.diffusion.full_size import save_random_models
 from surgsynth.progress import log
 from surgsynth.runtime import Runtime, hardware
 
-SHAPE, RECOLORED_SCENES = (512, 512), 1000
+SHAPE, RECOLORED_SCENES, FED_SCENES = (512, 512), 1000, 96
 VIDEO_SHAPE, VIDEO_SECONDS, VIDEO_SAMPLES = (1920, 1080), 3600, 60
 # Two optimisers' state for all of SD's weights would not fit a small machine, hence LoRA.
 TRAINING: dict[str, dict[str, Any]] = {
@@ -51,6 +52,8 @@ def _cases(names: Collection[str], work: Path, runtime: Runtime) -> Iterator[Cas
         yield recolor_case(work, SHAPE, RECOLORED_SCENES, Recolor(), runtime)
     if "read_video" in names:
         yield read_video_case(work, VIDEO_SHAPE, VIDEO_SECONDS, VIDEO_SAMPLES)
+    if "feed" in names:
+        yield feed_case(work, SHAPE, FED_SCENES, runtime)
     if "predict" in names:
         yield predict_case(work, runtime)
     if set(names) & {*TRANSLATION, "finetune", "distill"}:

@@ -41,7 +41,11 @@ def _untrained_light() -> AutoencoderTiny:
 
 def translation_cases(models: Path, work: Path, shape: Shape, runtime: Runtime) -> Iterator[Case]:
     """`models` holds `sd15` and `controlnet`. The UNet stands in for a student."""
-    base, scenes, compute = models / "sd15", work / "scenes", choose_compute(runtime)
+    base, scenes, compute = (
+        models / "sd15",
+        work / "scenes",
+        choose_compute(runtime, float16_is_safe=True),
+    )
     size = inference_batch(compute, shape)
     if compute.device.type == "cuda":  # Both sides' graphs have to fit the card together.
         size = max(1, size // 4)

@@ -32,6 +32,8 @@ class Source(Section):
     split: Split | None = None
     exclude: Names = []
     inverse_depth: bool = False
+    # Only a few patients and files, as in a trial.
+    sample: bool = False
     licence: str | None = Field(default=None, exclude=True)
 
     @model_validator(mode="before")

@@ -29,6 +29,7 @@ class Cluster(Section):
     cpu_partition: str = "cpu"
     gpu_partition: str = "gpu"
     checkpoint_minutes: PositiveFloat = 10
+    longest_minutes: PositiveInt | None = None
 
 
 class Request(Section):
@@ -36,13 +37,18 @@ class Request(Section):
     cpus: PositiveInt | None = None
     mem_mb: PositiveInt | None = None
     minutes: PositiveInt | None = None
+    partition: str | None = None
+    qos: str | None = None
+    constraint: str | None = None
+    gpu_model: Annotated[str, Field(pattern=r"^[\w.]+$")] | None = None
+    gres: Annotated[str, Field(pattern=r"^\w+(:[\w.]+){0,2}$")] | None = None
 
 
 class Study(Section):
     name: str = Field(pattern=r"^\w[^/\\{}]*$")
     seed: int = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    precision: Literal["auto", "float32"] = "auto"
+    precision: Literal["auto", "float16", "float32"] = "auto"
     compile: bool = False
     size: Size = (896, 512)
     base: str = SD15

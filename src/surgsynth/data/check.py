@@ -12,6 +12,7 @@ from surgsynth.data.check_labelled import survey_labelled
 from surgsynth.data.frames import FrameReader, by_video, capped, evenly_spaced
 from surgsynth.data.item import Item
 from surgsynth.data.leakage import settle_leaks
+from surgsynth.data.scenes import choose_scenes
 from surgsynth.data.splits import divide_frames, split_labelled
 from surgsynth.data.survey import THUMBNAIL, Survey
 from surgsynth.data.video import video_seconds
@@ -23,7 +24,7 @@ MOST_DECODED = 3000
 ESTIMATE_FRAMES, MOST_VIDEOS_DECODED = 1000, 100
 
 
-def _expected_frames(video: list[Item], settings: Prepare) -> int:
+def expected_frames(video: list[Item], settings: Prepare) -> int:
     rate, most = settings.frames_per_second, settings.max_frames_per_video or math.inf
     counts = [math.ceil(video_seconds(item.path) * rate) for item in video if item.is_video]
     stills = sum(not item.is_video for item in video)
@@ -33,7 +34,7 @@ def _expected_frames(video: list[Item], settings: Prepare) -> int:
 def survey_frames(survey: Survey, items: list[Item], settings: Prepare, threads: int) -> Survey:
     """Reads as the prepare stage will, and so counts what will be used."""
     settings, videos = capped(settings, items), list(by_video(items))
-    expected = sum(_expected_frames(video, settings) for video in videos)
+    expected = sum(expected_frames(video, settings) for video in videos)
     survey.is_estimate = expected > MOST_DECODED
     sample = videos
     if survey.is_estimate:
@@ -50,7 +51,7 @@ def survey_frames(survey: Survey, items: list[Item], settings: Prepare, threads:
         usable.add(frame.item.video)
     survey.items, survey.videos = survey.sizes.total(), len(usable)
     if survey.is_estimate:
-        tried = sum(_expected_frames(video, settings) for video in sample)
+        tried = sum(expected_frames(video, settings) for video in sample)
         survey.items = round(expected * survey.items / max(tried, survey.items, 1))
         survey.videos += len(videos) - len(sample)
     survey.note_patients(items)
@@ -63,7 +64,7 @@ def _survey_training_frames(name: str, domain: Domain, settings: Prepare, thread
     found = divide_frames(domain.frames, domain.labelled, settings.held_out_share)
     # The search for copies reads everything, so a large one is left to the prepare stage.
     videos = by_video(found.train + found.reference("val") + found.reference("test"))
-    if sum(_expected_frames(video, Prepare()) for video in videos) <= MOST_DECODED:
+    if sum(expected_frames(video, Prepare()) for video in videos) <= MOST_DECODED:
         for leak in settle_leaks(found, bool(domain.labelled), settings.screen, threads):
             found.errors.append(Finding(leak.file, f"{leak.reason}; remove it, or `exclude` it"))
     survey = Survey(f"{name} training frames", skipped=found.skipped, errors=found.errors)
@@ -84,7 +85,10 @@ def survey_domains(
             survey = surveys[f"{name}-labelled"] = survey_labelled(catalog, threads)
             survey.note_patients(catalog.items)
         if domain.scenes:
-            survey = survey_labelled(list_labelled(domain.scenes), threads, True)
+            catalog = list_labelled(domain.scenes)
+            if domain.scenes.sample:
+                catalog.items = choose_scenes(catalog, domain.scene_count)
+            survey = survey_labelled(catalog, threads, True)
             surveys[f"{name}-scenes"] = replace(survey, patients=set(), grouping=[])
     return surveys
 

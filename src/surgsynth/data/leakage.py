@@ -53,7 +53,7 @@ def settle_leaks(
     A copy of a labelled patient is an error: the scores rest on names that have proved wrong.
     """
     held_out = division.reference("val") + division.reference("test")
-    leaks = find_leaks(division.train, held_out, screening, threads)
+    leaks = find_leaks(division.train, held_out, screening, threads, division.most_searched)
     if is_labelled or {leak.patient for leak in leaks} == {i.patient for i in division.train}:
         return [leak.finding for leak in leaks]
     for leak in leaks:
@@ -65,22 +65,30 @@ def settle_leaks(
 
 
 def find_leaks(
-    train: list[Item], held_out: list[Item], screening: Screening, threads: int
+    train: list[Item],
+    held_out: list[Item],
+    screening: Screening,
+    threads: int,
+    most: int | None = None,
 ) -> list[Leak]:
     """The first copy of a held-out frame in each training video that has one."""
     if not train or not held_out:
         return []
     with TemporaryDirectory() as folder:
         sketches, origins, rate = SketchFile(Path(folder, "sketches.bin")), [], _rate(held_out)
+        each = most or MOST_PER_HELD_OUT_VIDEO
         places = (
-            p for v in by_video(held_out) for p in places_in(v, rate, MOST_PER_HELD_OUT_VIDEO, [])
+            place for video in by_video(held_out) for place in places_in(video, rate, each, [])
         )
         for seen in progress(in_threads(_look, places, threads), "index held-out frames"):
             if seen:
                 origins.append(seen.origin)
                 sketches.append(seen.sketch)
         finder, rate, videos = CopyFinder(sketches), _rate(train), list(by_video(train))
-        copies = (_first_copy(video, rate, finder, screening, threads) for video in videos)
+        copies = (
+            _first_copy(places_in(video, rate, most, []), finder, screening, threads)
+            for video in videos
+        )
         found = zip(videos, progress(copies, "search videos for copies", len(videos)), strict=True)
         return [Leak(video[0].patient, copy[0], origins[copy[1]]) for video, copy in found if copy]
 
@@ -116,14 +124,14 @@ def _look(place: Place) -> _Seen | None:
 
 
 def _first_copy(
-    video: list[Item], rate: float, finder: CopyFinder, screening: Screening, threads: int
+    places: Iterator[Place], finder: CopyFinder, screening: Screening, threads: int
 ) -> tuple[str, int] | None:
     def compare(place: Place) -> tuple[_Seen | None, float, int]:
         seen = _look(place)
         return seen, *(finder.nearest(seen.sketch) if seen else (0.0, -1))
 
     cards, count = [], 0
-    for seen, similarity, match in in_threads(compare, places_in(video, rate, None, []), threads):
+    for seen, similarity, match in in_threads(compare, places, threads):
         count += seen is not None
         if not seen or similarity <= COPY_SIMILARITY:
             continue

@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import islice
 
 from surgsynth.config.sources import Source
 from surgsynth.data.catalog import Catalog, list_frames, list_labelled
@@ -12,6 +13,8 @@ from surgsynth.data.patients import PATTERN_HINT, hold_out, is_held_out, known_p
 from surgsynth.data.video import is_playable
 from surgsynth.data.walk import natural
 from surgsynth.errors import Finding
+
+SAMPLED_PATIENTS, SAMPLED_FRAMES = 3, 16
 
 
 @dataclass
@@ -23,6 +26,8 @@ class Division:
     withheld: list[Item] = field(default_factory=list)
     skipped: list[Finding] = field(default_factory=list)
     errors: list[Finding] = field(default_factory=list)
+    # How many frames of each video are searched for copies, if not all.
+    most_searched: int | None = None
 
     def reference(self, split: str) -> list[Item]:
         """All that shows the patients of a held-out split, each file once."""
@@ -72,7 +77,23 @@ def _patients_of(catalog: Catalog) -> list[_Patient]:
 def split_labelled(source: Source, share: float) -> Catalog:
     catalog = list_labelled(source)
     hold_out(catalog.items, share, catalog.patients)
+    if source.sample:
+        catalog.items = sampled(catalog.items)
     return catalog
+
+
+def sampled(items: list[Item]) -> list[Item]:
+    """Taken after the split, so that it moves no patient."""
+    splits: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
+    for item in items:
+        splits[item.split or "train"][item.patient].append(item)
+    chosen = {
+        id(item)
+        for patients in splits.values()
+        for own in islice(patients.values(), SAMPLED_PATIENTS)
+        for item in own[:: -(-len(own) // (1 if own[0].is_video else SAMPLED_FRAMES))]
+    }
+    return [item for item in items if id(item) in chosen]
 
 
 def divide_frames(frames: list[Source], labelled: Source | None, share: float) -> Division:
@@ -80,7 +101,8 @@ def divide_frames(frames: list[Source], labelled: Source | None, share: float) -
     catalogs = [list_frames(source) for source in frames]
     if not labelled:
         _hold_out_frames(catalogs, share)
-    judged = _patients_of(split_labelled(labelled, share)) if labelled else []
+    whole = labelled and labelled.model_copy(update={"sample": False})
+    judged = _patients_of(split_labelled(whole, share)) if whole else []
     patients = [patient for catalog in catalogs for patient in _patients_of(catalog)]
     held = [patient for patient in judged + patients if is_held_out(patient.items[0])]
     _share_names(judged + patients)
@@ -103,6 +125,9 @@ def divide_frames(frames: list[Source], labelled: Source | None, share: float) -
             item.video = sys.intern(f"{number}/{item.video}")
     order = {one.items[0].patient: natural(one.name) for one in reversed(patients + judged)}
     division.train.sort(key=lambda item: (order[item.patient], item.patient))
+    if any(source.sample for source in frames):
+        train, held_out, withheld = map(sampled, (division.train, division.held_out, division.withheld))
+        division = Division(train, held_out, withheld, [], division.errors, SAMPLED_FRAMES)
     if not division.train and not division.errors:
         reason = f"every patient is held out; {PATTERN_HINT}"
         division.errors.append(Finding(str(frames[0].path), reason))

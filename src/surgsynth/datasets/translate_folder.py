@@ -1,6 +1,7 @@
 """`surgsynth translate`: a trained model on any folder of scenes, outside the workflow."""
 
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +18,7 @@ from surgsynth.datasets.privacy import PrivacyAudit
 from surgsynth.diffusion.folder import FIDELITY, PALETTES, ModelInfo
 from surgsynth.errors import BadFile, refuse
 from surgsynth.files import new_folder, require_new_folder
+from surgsynth.memory import shrinking
 from surgsynth.progress import log
 from surgsynth.runtime import Runtime, named
 from surgsynth.translate.runner import run_translator
@@ -30,6 +32,18 @@ def translate_folder(
     runtime = Runtime(
         study.device, study.precision, batch_size=study.translate.batch_size, compile=study.compile
     )
+    shrinking(partial(_translate, model, scenes, out, step_counts, study, light), runtime)
+
+
+def _translate(
+    model: Path,
+    scenes: Source,
+    out: Path,
+    step_counts: list[int],
+    study: Study,
+    light: Path | None,
+    runtime: Runtime,
+) -> None:
     sampling, recolor, seed = study.sampling, study.recolor, study.seed
     info, catalog = ModelInfo.read(model), list_labelled(scenes)
     light = light or (model.with_name("autoencoder") if study.autoencoder.enabled else None)

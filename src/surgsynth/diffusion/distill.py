@@ -10,6 +10,7 @@ from diffusers import ControlNetModel, LCMScheduler, UNet2DConditionModel
 from torch import Tensor, nn
 
 from surgsynth.config.sections import ControlKind, Distill
+from surgsynth.diffusion.comparison import Comparison
 from surgsynth.diffusion.consistency import LatentCritic, consistency_loss, guided
 from surgsynth.diffusion.denoiser import (
     FrozenControl,
@@ -94,12 +95,6 @@ class Distillation:
         real, generated, t = batch["latent"], batch["answer"], batch["t"]
         return (self.critic.miss(real, 1, t) + self.critic.miss(generated, 0, t)) / 2
 
-    def preview(self, kind: str | None) -> np.ndarray:
-        steerings = self._steer(self.shop.preview.control(kind)) if kind else []
-        middle = torch.tensor([sum(self.settings.guidance) / 2], device=self.shop.compute.device)
-        given = self.shop.data.prompts[1:2], embed_guidance(middle), steerings
-        return self.shop.preview.paint(lambda x, t: self._average(x, t, *given), steps=1)
-
     def _steer(self, image: Tensor) -> list[Steering]:
         return [self.control.steer(image)] if self.control else []
 
@@ -123,9 +118,9 @@ def distill(
 ) -> None:
     shop = Workshop(teacher, latents, controls, settings, seed, runtime)
     job = Distillation(shop, settings, controlnet)
-    shop.trainer.run(
-        Task(job.objectives, job.example, lambda: job.preview(control_kind)), "distill"
-    )
+    guidance = sum(settings.guidance) / 2
+    seen = Comparison(shop, job.teacher, job.student.result, guidance, job.control, control_kind)
+    shop.trainer.run(Task(job.objectives, job.example, seen.picture, seen.error), "distill")
     if not shop.trainer.is_main:
         return
     shop.save_pipeline(job.student.result, out)

@@ -8,16 +8,19 @@ import numpy as np
 import torch
 
 from surgsynth.data.arrays import RowFile
+from surgsynth.data.frames import evenly_spaced
 from surgsynth.data.images import shape_of
 from surgsynth.data.store import FrameStore
 from surgsynth.device import Compute, choose_compute
 from surgsynth.diffusion.autoencoder import LATENT_SCALE, Autoencoder, inference_batch
 from surgsynth.diffusion.base import embed_prompts
 from surgsynth.diffusion.folder import PALETTES, PROMPTS, ModelInfo
+from surgsynth.errors import UserError
 from surgsynth.progress import in_threads, progress
 from surgsynth.runtime import Runtime
 
 Pictures = Callable[[int], np.ndarray]
+VALIDATION, VALIDATION_FRAMES = "validation.npy", 16
 
 
 def encode_frames(
@@ -30,10 +33,10 @@ def encode_frames(
     out: Path,
     runtime: Runtime,
 ) -> None:
-    store, compute = FrameStore(frames / "train"), choose_compute(runtime)
+    store, compute = FrameStore(frames / "train"), choose_compute(runtime, float16_is_safe=True)
     shape = shape_of(store.image(0))
     autoencoder, rows = Autoencoder.load(base, compute), RowFile(out / "latents.bin")
-    size = inference_batch(compute, shape)
+    size = runtime.batch(inference_batch(compute, shape))
 
     def read(start: int) -> np.ndarray:
         return np.stack([store.image(n) for n in range(start, min(start + size, len(store)))])
@@ -42,7 +45,13 @@ def encode_frames(
     for images in progress(in_threads(read, starts, runtime.threads), "encode", len(starts)):
         # The latent of a mirror image is not the mirrored latent.
         views = [images, images[:, :, ::-1].copy()] if mirror else [images]
-        rows.append(torch.stack([autoencoder.encode(v) for v in views], 1).half().cpu().numpy())
+        latents = torch.stack([autoencoder.encode(view) for view in views], 1).half().cpu()
+        if not latents.isfinite().all():
+            raise UserError("A frame's latent is not finite. Set `precision: float32`.")
+        rows.append(latents.numpy())
+    # Test patients choose nothing, so without validation patients, training frames stand in.
+    scored = held_out if len(held_out := FrameStore(frames / "val")) else store
+    np.save(out / VALIDATION, [*map(scored.image, evenly_spaced(len(scored), VALIDATION_FRAMES))])
     cases = store.cases if prompt_per_video else np.zeros_like(store.cases)
     # The number leads, so that a short context keeps it and a causal encoder spreads it.
     prompts = [f"{case} {prompt}" for case in np.unique(cases)] if prompt_per_video else [prompt]

@@ -3,7 +3,6 @@
 It is a scene and not a frame, so that training curves can be shown to anyone.
 """
 
-from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,11 +13,13 @@ from torch import Tensor
 from surgsynth.data.images import fit, read_rgb
 from surgsynth.device import Compute
 from surgsynth.diffusion.autoencoder import Autoencoder
+from surgsynth.diffusion.consistency import Network
 from surgsynth.diffusion.control_images import frame_control
 from surgsynth.diffusion.sampler import draw_noises
 from surgsynth.diffusion.schedule import Schedule, sampling_timesteps
 
 SCENE = Path(__file__).with_name("preview.png")
+STRENGTH = 0.5
 
 
 class Preview:
@@ -32,10 +33,17 @@ class Preview:
     def control(self, kind: str) -> Tensor:
         return self.compute.pixels(frame_control(kind, self.image)[None])
 
-    def paint(self, network: Callable[[Tensor, Tensor], Tensor], steps: int) -> np.ndarray:
-        path = torch.tensor(sampling_timesteps(steps, 0.5), device=self.compute.device)[:, None]
-        noisy = self.schedule.add_noise(self.latent, self.noise, path[0])
-        for t, earlier in pairwise(path):
-            noisy = self.schedule.ddim_step(noisy, network(noisy, t), t, earlier)
-        clean = self.schedule.clean(noisy, network(noisy, path[-1]), path[-1])
+    def paint(self, network: Network, steps: int) -> np.ndarray:
+        clean = solve(self.schedule, network, self.latent, self.noise, steps, STRENGTH)
         return self.autoencoder.decode(clean)[0].cpu().numpy()
+
+
+def solve(
+    schedule: Schedule, network: Network, latent: Tensor, noise: Tensor, steps: int, strength: float
+) -> Tensor:
+    """Noises a latent, and follows the network back by DDIM."""
+    path = torch.tensor(sampling_timesteps(steps, strength), device=latent.device)[:, None]
+    noisy = schedule.add_noise(latent, noise, path[0])
+    for t, earlier in pairwise(path):
+        noisy = schedule.ddim_step(noisy, network(noisy, t), t, earlier)
+    return schedule.clean(noisy, network(noisy, path[-1]), path[-1])

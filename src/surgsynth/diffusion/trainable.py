@@ -39,7 +39,7 @@ class Workshop:
         runtime: Runtime,
     ) -> None:
         self.model, self.latents, self.settings = model, latents, settings
-        self.compute = choose_compute(runtime)
+        self.compute = choose_compute(runtime, float16_is_safe=True)
         self.schedule = Schedule.load(model, self.compute.device)
         pictures = RowFile(controls / "controls.bin").__getitem__ if controls else None
         self.data = LatentSet(latents, settings.crop, self.compute, pictures)

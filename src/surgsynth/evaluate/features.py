@@ -18,7 +18,7 @@ LPIPS_PAIRS = 2000
 
 
 def _batches(files: Sequence[Path], shape: Shape, runtime: Runtime) -> Iterator[list[np.ndarray]]:
-    size = runtime.batch_size or 16
+    size = runtime.batch(16)
     parts = [files[start : start + size] for start in range(0, len(files), size)]
     views = in_threads(lambda part: [measured_view(f, shape) for f in part], parts, runtime.threads)
     return progress(views, "features", len(parts))

@@ -42,7 +42,7 @@ def score_consistency(
 
 
 def _read(predictor: Predictor, files: Sequence[Path], runtime: Runtime) -> Iterator[np.ndarray]:
-    size = runtime.batch_size or 8
+    size = runtime.batch(8)
 
     def batch(start: int) -> np.ndarray:
         return np.stack(

@@ -56,7 +56,7 @@ class DoubledThen(nn.Module):
 def streamlined(network: M, compute: Compute) -> M:
     _swap(network, _folded)
     network = compute.frozen(network)
-    if compute.device.type == "cpu":
+    if compute.device.type == "cpu" and compute.dtype != torch.float16:
         follow_torch_threads()
         _swap(network, _for_bfloat16_cpu if compute.dtype == torch.bfloat16 else _for_float32_cpu)
     return network

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from surgsynth.config.rows import ROWS
 from surgsynth.data.images import pngs_in, read_rgb
 from surgsynth.evaluate.results import SECONDS
+from surgsynth.files import read_json
 from surgsynth.report.tables import MODELS, downstream_rows, read_metrics
 
 matplotlib.rcParams.update(
@@ -25,8 +26,15 @@ def draw_curves(curves: list[Path], out: Path) -> None:
         smooth = losses.rolling(max(1, len(losses) // 40), min_periods=1).mean()
         axes.plot(smooth, label=list(smooth.columns))
         axes.legend(frameon=False)
+        scored = read_json(file) if (file := folder / "validation.json").exists() else None
         for column, file in enumerate(pngs_in(folder), 2):
-            axes = figure.add_subplot(grid[row, column], title=f"step {int(file.stem)}")
+            step = int(file.stem)
+            title = f"step {step}"
+            if scored:
+                title += f"\nerror {scored['errors'][str(step)]:.3f}"
+                title += ", kept" * (step == scored["kept"])
+            axes = figure.add_subplot(grid[row, column])
+            axes.set_title(title, fontsize=10)
             axes.imshow(read_rgb(file))
             axes.set_axis_off()
     figure.savefig(out)

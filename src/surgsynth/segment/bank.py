@@ -70,7 +70,7 @@ def encode_set(
     keys = [key for key in by_key if key not in earlier]
     backbone = Backbone(encoding.backbone, compute)
     snapper = Snapper(encoding.snap, compute) if encoding.snap and kind != "synthetic" else None
-    size = 16 if compute.device.type == "cuda" else 1
+    size = runtime.batch(16 if compute.device.type == "cuda" else 1)
 
     def read(start: int) -> np.ndarray:
         return np.stack([fit(read_rgb(by_key[key]), shape) for key in keys[start : start + size]])

@@ -109,7 +109,7 @@ def train_labeller(
             "labels", head.train(), loss, settings.learning_rate, weight_decay=WEIGHT_DECAY
         )
         example = partial(_example, list(sources.values()), shares, bank)
-        trainer.run(Task([objective], example), f"labeller, round {number}")
+        trainer.run(Task([objective], example), f"labeller, round {number}", more_follows=True)
     out.mkdir(parents=True)
     save_file({key: value.contiguous() for key, value in head.state_dict().items()}, out / WEIGHTS)
     SegmenterInfo(

@@ -11,8 +11,10 @@ from surgsynth.training.task import Batch, Objective
 class Learner(nn.Module):
     """A module whose forward pass is the loss, which is what DDP wraps."""
 
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, scaler: torch.GradScaler | None = None) -> None:
+        """`scaler` keeps float16's gradients in range, and skips a step whose are not finite."""
         super().__init__()
+        self.scaler = scaler or torch.GradScaler(enabled=False)
         self.objective, self.module = objective, objective.module
         self.weights = [weight for weight in self.module.parameters() if weight.requires_grad]
         followers = zip(self.module.parameters(), objective.result.parameters(), strict=True)
@@ -35,6 +37,7 @@ class Learner(nn.Module):
 
     @torch.no_grad()
     def update(self, step: int, rate_factor: float) -> None:
+        self.scaler.unscale_(self.optimizers[0])
         if self.objective.clip_gradients:
             nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
         for weight, matrix in self.matrices.items():
@@ -42,7 +45,8 @@ class Learner(nn.Module):
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = self.objective.learning_rate * rate_factor * group.get("scale", 1)
-            optimizer.step()
+            self.scaler.step(optimizer)
+        self.scaler.update()
         if self.objective.average is not None:
             # Early on, a slow average would mostly remember the starting weights.
             decay = min(self.objective.decay, (1 + step) / (10 + step))
@@ -61,7 +65,8 @@ class Learner(nn.Module):
 
     def snapshot(self) -> dict[str, Any]:
         states = [optimizer.state_dict() for optimizer in self.optimizers]
-        return {"tensors": [tensor.detach() for tensor in self._tensors()], "optimizers": states}
+        tensors = [tensor.detach() for tensor in self._tensors()]
+        return {"tensors": tensors, "optimizers": states, "scaler": self.scaler.state_dict()}
 
     @torch.no_grad()
     def restore(self, snapshot: dict[str, Any]) -> None:
@@ -69,6 +74,8 @@ class Learner(nn.Module):
             tensor.copy_(saved)
         for optimizer, state in zip(self.optimizers, snapshot["optimizers"], strict=True):
             optimizer.load_state_dict(state)
+        if snapshot["scaler"]:
+            self.scaler.load_state_dict(snapshot["scaler"])
 
 
 def _parameter_groups(weights: list[nn.Parameter], objective: Objective) -> list[dict[str, Any]]:

@@ -44,5 +44,7 @@ class Task:
     # Draws one example, taking all its randomness from the generator that it is given.
     example: Callable[[np.random.Generator], Mapping[str, object]]
     preview: Callable[[], np.ndarray] | None = None
+    # An error on held-out data. The weights with the lowest are the ones kept.
+    validate: Callable[[], float] | None = None
     # Scales the learning rates at each step, beside the settings' warm-up and decay.
     rate_factor: Callable[[int], float] = lambda _: 1

@@ -13,7 +13,7 @@ from surgsynth.data.labelled import Scene
 from surgsynth.diffusion.denoiser import Steering
 from surgsynth.diffusion.folder import CONTROLNET, ModelInfo
 from surgsynth.diffusion.sampler import ConsistencySampler
-from surgsynth.diffusion.schedule import Schedule, solver_timesteps
+from surgsynth.diffusion.schedule import Schedule, sampling_timesteps, solver_timesteps
 from surgsynth.errors import UserError
 from surgsynth.runtime import Runtime
 from surgsynth.translate.blend import blend
@@ -67,6 +67,10 @@ class ConsistencyTranslator(LatentTranslator):
     ) -> list[Tensor]:
         noises = self.noises(names, latents, max(self.step_counts))
         return self.sampler.sample(latents, noises, prompt, steerings, self.step_counts)
+
+    def facts_of(self, output: int) -> dict[str, object]:
+        timesteps = sampling_timesteps(self.step_counts[output], self.sampler.strength)
+        return self.facts | {"timesteps": list(map(int, timesteps))}
 
     def finish(self, scene: Scene, image: np.ndarray) -> np.ndarray:
         return blend(scene, image, self.seed) if self.blends else image

@@ -42,10 +42,10 @@ def encode_shard(
     colors: Path | None = None,
     light: Path | None = None,
 ) -> None:
-    compute = choose_compute(runtime)
+    compute = choose_compute(runtime, float16_is_safe=True)
     autoencoder = Autoencoder.load(base, compute, light)
     view = ModelView(PlainTranslator(ColorBank.load(colors) if colors else None, seed), shape)
-    size = runtime.batch_size or inference_batch(compute, shape)
+    size = runtime.batch(inference_batch(compute, shape))
     catalog, items = shard_of(scenes, span)
     out.mkdir(parents=True)
     started = time.perf_counter()

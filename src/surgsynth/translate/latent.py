@@ -1,5 +1,6 @@
 """What every diffusion method shares: encode, denoise in its own way, decode."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +27,16 @@ from surgsynth.translate.plain import PlainTranslator
 from surgsynth.translate.runner import SUMMARY, Pending, Prepared, Translator
 
 
+def host_inputs(
+    scene: Scene, view: ModelView, control_kinds: Iterable[str], latents: Path | None
+) -> Prepared:
+    seen = view(scene)
+    extras = {kind: scene_control(kind, scene, seen.image) for kind in control_kinds}
+    if latents:
+        extras["latent"] = np.load(latents / f"{scene.name}.npy")
+    return replace(seen, extras=extras)
+
+
 class LatentTranslator(Translator):
     def __init__(
         self,
@@ -38,7 +49,7 @@ class LatentTranslator(Translator):
     ) -> None:
         """`latents` holds the scenes, already encoded."""
         self.info, self.seed, self.latents, self.bank = ModelInfo.read(model), seed, latents, bank
-        self.compute = compute = choose_compute(runtime)
+        self.compute = compute = choose_compute(runtime, float16_is_safe=True)
         self.view = ModelView(PlainTranslator(bank, seed), self.info.size)
         self.use(Autoencoder.load(model, compute, light))
         embeddings = torch.from_numpy(np.load(model / PROMPTS)).to(compute.device)
@@ -49,7 +60,7 @@ class LatentTranslator(Translator):
         self.denoiser = compute.compiled(lambda *inputs: denoise(unet, *inputs))
         self.controls: dict[str, FrozenControl] = {}
         self.scales: dict[str, float] = {}
-        self.batch_size = runtime.batch_size or inference_batch(compute, self.info.size)
+        self.batch_size = runtime.batch(inference_batch(compute, self.info.size))
         self.seconds_before = read_json(latents / SUMMARY)["seconds_each"] if latents else 0
 
     def use(self, autoencoder: Autoencoder) -> None:
@@ -61,11 +72,7 @@ class LatentTranslator(Translator):
         self.reads_depth_and_edges |= kind in ("edges", "depth")
 
     def prepare(self, scene: Scene) -> Prepared:
-        seen = self.view(scene)
-        extras = {kind: scene_control(kind, scene, seen.image) for kind in self.controls}
-        if self.latents:
-            extras["latent"] = np.load(self.latents / f"{scene.name}.npy")
-        return replace(seen, extras=extras)
+        return host_inputs(scene, self.view, self.controls, self.latents)
 
     def denoise(
         self, latents: Tensor, names: list[str], prompt: Tensor, steerings: list[Steering]

@@ -49,6 +49,9 @@ class Translator:
         """What the data set's record should say of how the method ran."""
         return {}
 
+    def facts_of(self, output: int) -> dict[str, object]:
+        return self.facts
+
     def prepare(self, scene: Scene) -> Prepared:
         """The work for one scene that needs no device. Runs in reader threads."""
         return Prepared(scene, scene.image)
@@ -118,18 +121,19 @@ def run_translator(
     written = in_threads(write, translated(), threads, 2 * translator.batch_size)
     failures = [failure for some in progress(written, "translate", len(items)) for failure in some]
     seconds = translator.seconds_before * len(items) + time.perf_counter() - started
-    for out in outs:
+    for number, out in enumerate(outs):
         blank = [name for folder, name in failures if folder == out]
         if len(blank) > max(1, len(items) / 2):
             raise UserError(
                 f"{len(blank)} of {len(items)} images came out blank or NaN. Look at the scenes "
-                "and at the training curves: the model has probably diverged."
+                "and at the training curves. If the model has not diverged, set "
+                "`precision: float32`."
             )
         if blank:
             log.warning("Left out as blank or NaN: %s", ", ".join(blank))
         out.mkdir(parents=True, exist_ok=True)
         summary = {"scenes": len(items), "seconds": seconds, "blank": blank}
-        write_json(out / SUMMARY, summary | {"facts": translator.facts})
+        write_json(out / SUMMARY, summary | {"facts": translator.facts_of(number)})
 
 
 def _look(item: Item, number: int) -> Item:

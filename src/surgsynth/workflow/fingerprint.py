@@ -14,7 +14,7 @@ from surgsynth.data.walk import walk
 
 PACKAGE = Path(__file__).parents[1]
 # These decide how a stage runs, not what it computes. Tests hold the faster layers to stock ones.
-INERT = ("errors", "progress", "runtime", "files", "fast_layers", "training.convolution")
+INERT = ("errors", "progress", "runtime", "files", "cards", "fast_layers", "training.convolution")
 # Of these, only the constants and functions that a stage uses count. Their classes are settings,
 # which are tracked by value.
 BY_NAME = ("config.", "hub.")

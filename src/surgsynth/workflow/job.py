@@ -1,14 +1,9 @@
 """Runs one stage function for Snakemake: with a log, whole outputs or none, and checkpoints."""
 
 import inspect
-import logging
-import os
 import pickle
-import signal
-import socket
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,11 +11,14 @@ from typing import Any
 from surgsynth.datasets.record import RECORD
 from surgsynth.errors import UserError
 from surgsynth.files import atomic, in_words, remove, write_json
+from surgsynth.memory import shrinking
 from surgsynth.progress import log, start_logging
-from surgsynth.runtime import available_cores, hardware, named, resident_mb
+from surgsynth.runtime import Runtime, available_cores, named
 from surgsynth.workflow.custody import require_as_planned, sole_custody
 from surgsynth.workflow.fingerprint import digest, file_stamp
-from surgsynth.workflow.resources import SEVERAL_GPUS
+from surgsynth.workflow.processes import run_in_processes
+from surgsynth.workflow.resources import SEVERAL_GPUS, is_resumable
+from surgsynth.workflow.slices import in_slices
 
 # A data set's folders are not declared, since Snakemake would leave a hidden file among the images.
 # Its card is another rule's, and must not outlive the set.
@@ -36,16 +34,24 @@ def run_job(snakemake: Any) -> None:
     threads = min(snakemake.threads, available_cores())
     # Not a declared output, which Snakemake would delete on failure.
     checkpoints = Path(runtime.checkpoints, snakemake.rule, *snakemake.wildcards)
-    if "runtime" in inspect.signature(function).parameters:
-        key = _checkpoint_key(snakemake)
-        arguments["runtime"] = replace(runtime, threads=threads, checkpoints=checkpoints / key)
-    processes = snakemake.resources.get("gpu", 1) if snakemake.rule in SEVERAL_GPUS else 1
-    try:
+    runtime = replace(
+        runtime, threads=threads, checkpoints=checkpoints / _checkpoint_key(snakemake)
+    )
+    processes = snakemake.resources.get("cards", 1) if snakemake.rule in SEVERAL_GPUS else 1
+
+    def attempt(runtime: Runtime) -> dict[str, Any]:
+        own = {"runtime": runtime} if "runtime" in inspect.signature(function).parameters else {}
         with ExitStack() as stack:
-            require_as_planned(snakemake)
-            stack.enter_context(sole_custody(log_file.with_name(f".{log_file.stem}.claim")))
-            arguments |= _staged_outputs(snakemake.output, stack)
-            run_in_processes(function, arguments, processes, log_file)
+            outputs = _staged_outputs(snakemake.output, stack)
+            return run_in_processes(function, arguments | own | outputs, processes, log_file)
+
+    try:
+        require_as_planned(snakemake)
+        with (
+            sole_custody(log_file.with_name(f".{log_file.stem}.claim")),
+            in_slices(checkpoints) if is_resumable(snakemake.rule) else nullcontext(),
+        ):
+            usage = shrinking(attempt, runtime)
     except (UserError, OSError) as error:
         log.debug("Failed.", exc_info=not isinstance(error, UserError))
         log.error("%s", in_words(error))
@@ -54,7 +60,9 @@ def run_job(snakemake: Any) -> None:
         log.exception("Failed.")
         raise SystemExit(1) from None
     remove(checkpoints)
-    _record(log_file.with_suffix(".json"), snakemake.rule, started, threads)
+    facts = {"rule": snakemake.rule, "started": started, "seconds": time.time() - started}
+    with atomic(log_file.with_suffix(".json")) as partial:
+        write_json(partial, facts | usage)
 
 
 def _as_paths(files: str | list[str]) -> Path | list[Path]:
@@ -87,59 +95,3 @@ def _staged_outputs(outputs: Any, stack: ExitStack) -> dict[str, Path]:
 
     stack.push(move_in)
     return {"out": staging}
-
-
-def run_in_processes(
-    function: Callable[..., None],
-    arguments: dict[str, Any],
-    count: int,
-    log_file: Path | None = None,
-) -> None:
-    if count <= 1:
-        function(**arguments)
-        return
-    import torch.multiprocessing as multiprocessing
-
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    runtime = arguments["runtime"]
-    shared = arguments | {"runtime": replace(runtime, threads=max(1, runtime.threads // count))}
-    call = (function, shared, count, port, log_file)
-    # Importing diffusers looks for a GPU, after which a forked process cannot use CUDA.
-    workers = multiprocessing.start_processes(_worker, call, count, join=False)
-    for kind in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(kind, lambda *_: [worker.terminate() for worker in workers.processes])
-    try:
-        while not workers.join():
-            pass
-    except multiprocessing.ProcessExitedException as error:
-        raise UserError(f"Training stopped: {error}") from None
-
-
-def _worker(
-    rank: int,
-    function: Callable[..., None],
-    arguments: dict[str, Any],
-    count: int,
-    port: int,
-    log_file: Path | None,
-) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    start_logging(log_file)
-    place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
-    place_and_address = place | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
-    os.environ.update({key: str(value) for key, value in place_and_address.items()})
-    if rank:
-        log.setLevel(logging.ERROR)
-    try:
-        function(**arguments)
-    except UserError as error:
-        log.error("%s", error)
-        raise SystemExit(1) from None
-
-
-def _record(file: Path, rule: str, started: float, threads: int) -> None:
-    peak = resident_mb("VmHWM")
-    facts = {"rule": rule, "started": started, "seconds": time.time() - started}
-    with atomic(file) as partial:
-        write_json(partial, facts | {"peak_memory_mb": peak, "hardware": hardware(threads)})

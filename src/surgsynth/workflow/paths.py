@@ -62,6 +62,9 @@ class Paths:
         self.sweep = f"{results}/sweeps/{domain}.{{format}}"
         self.report = f"{results}/report.html"
 
+        self.trial_check = f"{results}/work/.checks/{{name}}.json"
+        self.trial_page, self.trial_table = f"{results}/trial.html", f"{results}/trial.csv"
+
 
 def fill(pattern: str, **wildcards: object) -> str:
     """Fills these wildcards, and leaves the others."""

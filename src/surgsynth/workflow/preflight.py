@@ -18,7 +18,7 @@ from surgsynth.simulate.classes import CLASSES
 from surgsynth.workflow.domain import DomainPlan
 from surgsynth.workflow.folds import labelled_patients
 from surgsynth.workflow.plan import Plan
-from surgsynth.workflow.resources import NEEDS, SEVERAL_GPUS, need_of
+from surgsynth.workflow.resources import GROUPS, NEEDS, SEVERAL_GPUS, need_of
 
 Weights = hub.Pretrained | hub.Download
 SCREENING_RULES = ("prepare_frames", "prepare_labelled", "label_frames", "label_labelled")
@@ -93,7 +93,7 @@ def require_validation_videos(domains: list[DomainPlan]) -> None:
 def input_problems(plan: Plan) -> Iterator[Finding]:
     """All that can be told from file names, and would otherwise fail hours into the run."""
     study = plan.study
-    for rule in study.resources.keys() - NEEDS.keys() - {"default"}:
+    for rule in study.resources.keys() - NEEDS.keys() - set(GROUPS):
         yield Finding(f"resources.{rule}", "no such rule; `snakemake --list-rules` lists them")
     trained = {rule.partition("_")[0]: rule for rule in (*SEVERAL_GPUS, "downstream_train")}
     trained |= {name: "baselines_train" for name in study.methods if METHODS[name].contest}

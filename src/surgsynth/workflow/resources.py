@@ -1,5 +1,6 @@
 """What each rule asks of a cluster, sized for the full study. `resources` overrides it."""
 
+import re
 import shutil
 from typing import Any, NamedTuple
 
@@ -11,6 +12,11 @@ class Need(NamedTuple):
     cpus: int
     mem_mb: int
     minutes: int
+    partition: str | None = None
+    qos: str | None = None
+    constraint: str | None = None
+    gpu_model: str | None = None
+    gres: str | None = None
 
 
 NEEDS = {
@@ -63,17 +69,39 @@ NEEDS = {
     "report_speed": Need(0, 1, 2_000, 10),
     "report_card": Need(0, 1, 2_000, 10),
     "report_page": Need(0, 1, 2_000, 10),
+    "trial_node": Need(1, 1, 4_000, 10),
+    "trial_precision": Need(1, 4, 24_000, 20),
 }
+GPU_GRES = re.compile(r"gpu(?::(?!\d+$)(?P<model>[^:]+))?(?::(?P<count>\d+))?")
 SEVERAL_GPUS = ("finetune_train", "control_train", "distill_train")
+# Keys of `resources` that stand for several rules: all, and those that take a GPU.
+GROUPS = ("default", "gpu")
+
+
+def is_resumable(rule: str) -> bool:
+    return rule.endswith("_train")
 
 
 def need_of(study: Study, rule: str) -> Need:
-    need = NEEDS[rule]
-    for key in ("default", rule):
+    need, takes_gpu = NEEDS[rule], NEEDS[rule].gpus > 0
+    for key in (*GROUPS, rule) if takes_gpu else ("default", rule):
         if key in study.resources:
             need = need._replace(**study.resources[key].model_dump(exclude_none=True))
-    # `default: {gpus: 2}` must not hand GPUs to rules that cannot use them.
-    return need if rule in SEVERAL_GPUS else need._replace(gpus=min(need.gpus, NEEDS[rule].gpus))
+    gres = GPU_GRES.fullmatch(need.gres or "")
+    if gres and gres["count"]:
+        need = need._replace(gpus=int(gres["count"]))
+    if rule not in SEVERAL_GPUS:
+        # `default: {gpus: 2}` must not hand GPUs to rules that cannot use them.
+        need = need._replace(gpus=min(need.gpus, NEEDS[rule].gpus))
+    if not (rule in study.resources and study.resources[rule].mem_mb):
+        # Each GPU's process loads the whole model, and the whole checkpoint.
+        need = need._replace(mem_mb=need.mem_mb * max(1, need.gpus))
+    if gres:
+        model = gres["model"] or need.gpu_model
+        need = need._replace(gres=":".join(filter(None, ["gpu", model, str(need.gpus)])))
+    if not need.gpus:
+        need = need._replace(gpu_model=None, gres=None if gres else need.gres)
+    return need
 
 
 def uses_local_card(study: Study) -> bool:
@@ -82,15 +110,26 @@ def uses_local_card(study: Study) -> bool:
 
 def snakemake_resources(study: Study, rule: str) -> dict[str, Any]:
     need, cluster = need_of(study, rule), study.cluster
+
+    def minutes(wildcards: Any, attempt: int) -> int:
+        # Training goes on in another slice, and so never needs longer.
+        wanted = need.minutes * (1 if is_resumable(rule) else attempt)
+        return min(wanted, cluster.longest_minutes or wanted)
+
+    usual_partition = cluster.gpu_partition if need.gpus else cluster.cpu_partition
     resources: dict[str, Any] = {
         "mem_mb": lambda wildcards, attempt: need.mem_mb * (attempt + 1) // 2,
-        "runtime": lambda wildcards, attempt: need.minutes * attempt,
-        "slurm_partition": cluster.gpu_partition if need.gpus else cluster.cpu_partition,
+        "runtime": minutes,
+        "nodes": 1,
+        "slurm_partition": need.partition or usual_partition,
+        "slurm_account": cluster.account,
+        "qos": need.qos,
+        "constraint": need.constraint,
+        "gres": need.gres,
     }
-    if cluster.account:
-        resources["slurm_account"] = cluster.account
     if need.gpus:
-        resources["gpu"] = need.gpus
         # The local profile lets one job at a time have the workstation's card.
-        resources["local_card"] = int(uses_local_card(study))
-    return resources
+        resources |= {"cards": need.gpus, "local_card": int(uses_local_card(study))}
+        if not GPU_GRES.fullmatch(need.gres or ""):
+            resources |= {"gpu": need.gpus, "gpu_model": need.gpu_model}
+    return {key: value for key, value in resources.items() if value is not None}

@@ -1,7 +1,9 @@
 """What the Snakefile calls. Nothing here imports torch."""
 
+import os
 import pickle
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +12,12 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from surgsynth.config.load import read_study
+from surgsynth.config.study import Study
 from surgsynth.errors import UserError
 from surgsynth.progress import start_logging
 from surgsynth.runtime import Runtime, available_cores
+from surgsynth.trial.study import trial_is_wanted, trial_of
+from surgsynth.workflow import slurm
 from surgsynth.workflow.custody import Planned, tie_jobs_to_this_process
 from surgsynth.workflow.fingerprint import PACKAGE, code_digest, digest
 from surgsynth.workflow.plan import Plan
@@ -49,10 +54,19 @@ class Wiring:
             planned = None if is_main else Planned.inherited()
             files = given.configfiles or [DEFAULT_STUDY]
             self.study = planned.study if planned else read_study(files, given.config)
-            self.plan = Plan(self.study)
+            # The study that a trial stands for.
+            self.tried: Study | None = None
+            if is_main and trial_is_wanted():
+                self.tried, self.study = self.study, trial_of(self.study)
+                require_inputs(Plan(self.tried))
+            self.plan, self.started = Plan(self.study), time.time()
             # Jobs on compute nodes read the Snakefile again, and need not check again.
             if is_main:
                 require_inputs(self.plan)
+                slurm.remember_configuration()
+            elif "SLURM_JOB_ID" in os.environ:
+                slurm.restore_configuration()
+                slurm.configure_srun(Path(self.plan.paths.plans))
 
     def before_first_job(self, workflow: Any) -> None:
         """Check the data that is about to be read, and download the models that jobs need.
@@ -72,21 +86,30 @@ class Wiring:
             threads = min(available_cores(), LOGIN_NODE_THREADS)
             surveys = survey_domains(domains, self.study.prepare, threads)
             show_surveys(surveys, Path(self.plan.paths.check))
-            for note in power_notes(self.plan) if names & SCORING_RULES else ():
+            for note in power_notes(self.plan) if names & SCORING_RULES and not self.tried else ():
                 print(note)
-            fetch_models(self.study, names)
+            fetch_models(self.study, NEEDS if self.tried else names)
         tracked = {str(job.log[0]): digest([job.params.tracked]) for job in jobs if job.log}
         Planned(self.study, tracked).publish(Path(self.plan.paths.plans))
         if workflow.local_exec:
             tie_jobs_to_this_process()
+        else:
+            slurm.restore_configuration()
+            slurm.revive_preempted_jobs()
         show_stages(workflow, jobs)
         here = workflow.local_exec and not workflow.deployment_settings.deployment_method
         heavy = sum(NEEDS[job.rule.name].gpus for job in jobs if job.rule.name in NEEDS)
         if here and heavy > 1 and not uses_local_card(self.study):
             start_warm_process()
 
-    def after_last_job(self) -> None:
-        show_results(self.plan)
+    def after_last_job(self, workflow: Any, failed: bool = False) -> None:
+        if self.tried:
+            from surgsynth.workflow.trial import write_trial_page
+
+            write_trial_page(workflow, self.plan, Plan(self.tried), self.started)
+            print(f"The trial {'failed' if failed else 'passed'}: {self.plan.paths.trial_page}")
+        elif not failed:
+            show_results(self.plan)
 
     def cpus(self, rule: str) -> int:
         return need_of(self.study, rule).cpus
