@@ -2,13 +2,14 @@ rule segmenter_train:
     input:
         unpack(lambda w: runs.real_masks(plan[w], w.budget)),
         manifest=lambda w: runs.teaching_manifest(plan[w], w),
+        synthetic=lambda w: plan[w].labeller_scenes,
     output:
         out=directory(fill(paths.run, model=FAST)),
     params:
         **call(
             "segment.fast:train_fast",
             patients=lambda w: patients_in(w.budget),
-            real_classes=lambda w: plan[w].members("real") if plan[w].labelled else [],
+            scored=lambda w: plan[w].scored_classes,
             shape=lambda w: plan[w].scaled(study.segmenter.side),
             settings=study.segmenter.part(FastTraining),
             seed=lambda w: int(w.seed),

@@ -25,8 +25,8 @@ from surgsynth.baselines.networks import (
 )
 from surgsynth.baselines.painting import StyledTranslator
 from surgsynth.config.rivals import ConStructS, Cut, Gan, LapMunit
-from surgsynth.runtime import Runtime
 from surgsynth.errors import Interrupted
+from surgsynth.runtime import Runtime
 from surgsynth.translate.runner import run_translator, shard_of
 
 NARROW = {"steps": 3, "width": 2, "side": 64, "crop": 64}

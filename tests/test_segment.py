@@ -34,6 +34,7 @@ from surgsynth.segment.masks import mask_at
 from surgsynth.segment.model_labelled import label_frames
 from surgsynth.segment.networks import build_network
 from surgsynth.segment.predictor import load_predictor
+from surgsynth.segment.props import Props
 from surgsynth.segment.self_training import source_shares, train_labeller
 from surgsynth.segment.snap import Snapper
 from surgsynth.segment.supervised import draw_example
@@ -161,7 +162,18 @@ def test_no_mask_outside_the_budget_is_read(work, model_labelled, tmp_path):
         out = tmp_path / str(len(weights))
         labeller(work, out / "labeller", 2, source, steps=3)
         row(work, out / "row", Phase(), 2, source, steps=8)
-        train_fast(manifest, 2, MEMBERS[:2], SIZE, fast, 0, out / "fast", CPU, source)
+        train_fast(
+            manifest,
+            work / "scenes",
+            2,
+            {n: SCORED[n] for n in ("gallbladder", "tool")},
+            SIZE,
+            fast,
+            0,
+            out / "fast",
+            CPU,
+            source,
+        )
         weights.append([file.read_bytes() for file in sorted(out.rglob(WEIGHTS))])
     assert weights[0] == weights[1]
     with pytest.raises(Exception, match=r"0000012\.png"):
@@ -172,7 +184,17 @@ def test_the_fast_segmenter_learns_from_the_labellers_frames(work, model_labelle
     settings = FastTraining(
         steps=120, encoder="test_resnet", pretrained=False, learning_rate=5e-3, warmup_steps=5
     )
-    train_fast(model_labelled / "manifest.csv", 0, [], SIZE, settings, 0, tmp_path / "run", CPU)
+    train_fast(
+        model_labelled / "manifest.csv",
+        work / "scenes",
+        0,
+        {},
+        SIZE,
+        settings,
+        0,
+        tmp_path / "run",
+        CPU,
+    )
     deliver_model(tmp_path / "run", ["A <b>source</b>"], tmp_path / "model")
     scores, card = dice(work, tmp_path / "model"), (tmp_path / "model/README.md").read_text()
     assert min(scores["gallbladder"], scores["tool"]) > 0.55
@@ -182,6 +204,17 @@ def test_the_fast_segmenter_learns_from_the_labellers_frames(work, model_labelle
         v for k, v in load_file(tmp_path / "model" / WEIGHTS).items() if "running_var" in k
     ]
     assert all(not torch.equal(variance, torch.ones_like(variance)) for variance in variances)
+
+
+def test_what_is_pasted_is_labelled_as_it_is_scored(work, rng):
+    scored = {"duct": ClassMatch(scenes=[]), "instrument": ClassMatch(scenes=["tool"])}
+    space = label_space(json.loads((work / "scenes/classes.json").read_text()), scored, ())
+    props = Props(work / "scenes", ["tool", "gallbladder", "absent"], space, SIZE)
+    blank = {"image": np.zeros((*SIZE[::-1], 3), np.uint8), "mask": np.ones(SIZE[::-1], np.uint8)}
+    pasted = [props.paste(blank, rng) for _ in range(40)]
+    images, masks = (np.array([one[part] for one in pasted]) for part in ("image", "mask"))
+    green, untouched, grey = (images[masks == index].mean(0) for index in range(3))
+    assert green[1] > 2 * green[2] and untouched.max() < 2 and grey.min() > 150
 
 
 def test_model_labelled_frames_say_what_they_are(model_labelled, tmp_path):

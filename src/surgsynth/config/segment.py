@@ -38,15 +38,16 @@ class Labeller(SelfTraining, Encoding):
 
 
 class FastTraining(Training):
-    steps: PositiveInt = 2500
+    steps: PositiveInt = 1200
     batch_size: int = Field(default=8, ge=2)
-    learning_rate: PositiveFloat = 1e-3
+    learning_rate: PositiveFloat = 2e-3
     warmup_steps: int = Field(default=50, ge=0)
     cosine_decay: bool = True
     # Tracked here, because batch norm sees only the part.
     accumulate: PositiveInt = 1
     encoder: str = "resnet18.a1_in1k"
     pretrained: bool = True
+    pasted: Names = ["gauze", "tool"]
 
 
 class FastSegmenter(FastTraining):

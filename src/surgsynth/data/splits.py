@@ -126,7 +126,9 @@ def divide_frames(frames: list[Source], labelled: Source | None, share: float) -
     order = {one.items[0].patient: natural(one.name) for one in reversed(patients + judged)}
     division.train.sort(key=lambda item: (order[item.patient], item.patient))
     if any(source.sample for source in frames):
-        train, held_out, withheld = map(sampled, (division.train, division.held_out, division.withheld))
+        train, held_out, withheld = map(
+            sampled, (division.train, division.held_out, division.withheld)
+        )
         division = Division(train, held_out, withheld, [], division.errors, SAMPLED_FRAMES)
     if not division.train and not division.errors:
         reason = f"every patient is held out; {PATTERN_HINT}"

@@ -1,8 +1,8 @@
 """The fast segmenter: a small network, taught by the model-labelled frames."""
 
 import warnings
+from collections.abc import Mapping
 from copy import deepcopy
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,18 @@ import torch
 from torch import Tensor, nn
 
 from surgsynth.config.segment import FastTraining
-from surgsynth.data.classes import Members
+from surgsynth.config.sources import ClassMatch
+from surgsynth.data.classes import members
 from surgsynth.data.images import Shape, pngs_in
 from surgsynth.device import choose_compute
 from surgsynth.files import read_json
 from surgsynth.runtime import Runtime
+from surgsynth.segment.bank import synthetic_folder
 from surgsynth.segment.examples import LabelledImages, patients_within, real_images
 from surgsynth.segment.info import ONNX, SegmenterInfo
+from surgsynth.segment.label_space import label_space
 from surgsynth.segment.networks import build_network, logits_of, save_model
+from surgsynth.segment.props import Props
 from surgsynth.segment.supervised import draw_example, supervised_loss
 from surgsynth.training.loop import Trainer
 from surgsynth.training.task import Objective, Task
@@ -29,8 +33,9 @@ MOST_REAL_SHARE = 0.5
 
 def train_fast(
     manifest: Path,
+    synthetic: Path,
     patients: int | None,
-    real_classes: Members,
+    scored: Mapping[str, ClassMatch],
     shape: Shape,
     settings: FastTraining,
     seed: int,
@@ -42,10 +47,17 @@ def train_fast(
     taught = LabelledImages(pngs_in(folder / "images"), np.arange(256, dtype=np.uint8), shape)
     mix = [(taught, 1.0)]
     if labelled:
-        real = real_images(labelled, "train", real_classes, shape, patients)
+        real = real_images(labelled, "train", members(scored, "real"), shape, patients)
         # A real mask counts several times, but a few of them must not crowd out the other patients.
         share = min(MOST_REAL_SHARE, 3 * len(real.files) / len(taught.files))
         mix = [(taught, 1 - share), (real, share)]
+    scenes = synthetic_folder(synthetic)
+    space = label_space(read_json(scenes / "classes.json"), scored, ())
+    props = Props(scenes, settings.pasted, space, shape)
+
+    def example(rng: np.random.Generator) -> dict[str, np.ndarray]:
+        return props.paste(draw_example(mix, "spatial", rng), rng)
+
     info = SegmenterInfo(
         architecture="fast",
         encoder=settings.encoder,
@@ -66,7 +78,7 @@ def train_fast(
         weight_decay=WEIGHT_DECAY,
         rate_scales=dict.fromkeys([model.entries, model.mixers, model.exit], DECODER_RATE),
     )
-    trainer.run(Task([objective], partial(draw_example, mix, "spatial")), "segmenter")
+    trainer.run(Task([objective], example), "segmenter")
     trainer.write_curves(out)
     save_fast(objective.result, info, out)
 
