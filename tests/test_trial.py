@@ -6,13 +6,13 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from helpers import CPU, SHAPE, SMOKE, planned_jobs, snakemake, write_labelled
-from surgsynth.trial import checks
-from surgsynth.trial.study import trial_of
 
 from surgsynth import hub
 from surgsynth.cli import main
 from surgsynth.config.load import read_study
 from surgsynth.errors import UserError
+from surgsynth.trial import checks
+from surgsynth.trial.study import trial_of
 from surgsynth.workflow.plan import Plan
 from surgsynth.workflow.trial import extrapolate
 from surgsynth.workflow.workload import Load, Workload
