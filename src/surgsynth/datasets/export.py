@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
-from surgsynth.config.sources import Source
+from surgsynth.config.sources import ClassMatch, Domain, Source
 from surgsynth.data.catalog import Catalog, list_labelled
-from surgsynth.data.classes import class_lookup, class_problems
+from surgsynth.data.classes import Members, class_lookup, class_problems
 from surgsynth.data.item import Item
 from surgsynth.data.labelled import Scene, read_scene, scene_name
 from surgsynth.data.labels import plain_name
@@ -24,7 +25,6 @@ from surgsynth.progress import in_threads, log, progress
 from surgsynth.runtime import available_cores
 from surgsynth.seeding import shuffled
 from surgsynth.text import escape_markdown
-from surgsynth.workflow.plan import DomainPlan
 
 WARNING_FILE = "PRIVATE.md"
 # YOLO cannot train without a validation split.
@@ -32,6 +32,18 @@ OWN_VALIDATION_SHARE = 0.1
 FRAMES = "This export holds real frames of patients. Keep it private."
 TISSUE = "This export is not shareable: it holds patches of patients' real tissue."
 UNKNOWN = "Nothing says that this set is synthetic. If it holds real frames, keep it private."
+
+
+class StudyDomain(Protocol):
+    """What an export needs of the workflow's plan of a domain."""
+
+    name: str
+    settings: Domain
+    classes: dict[str, ClassMatch]
+    labelled: Source | None
+    share: float
+
+    def members(self, side: str) -> Members: ...
 
 
 @dataclass(frozen=True)
@@ -55,7 +67,7 @@ class Part:
 
 
 def export(
-    source: Source, format: str, out: Path, domain: DomainPlan | None = None, real_val: bool = False
+    source: Source, format: str, out: Path, domain: StudyDomain | None = None, real_val: bool = False
 ) -> str | None:
     """Gives the warning that the export carries, if it is not to be shared."""
     require_new_folder(out)
@@ -91,7 +103,7 @@ def export(
     return warning
 
 
-def _list(source: Source, domain: DomainPlan | None) -> tuple[Catalog, str | None]:
+def _list(source: Source, domain: StudyDomain | None) -> tuple[Catalog, str | None]:
     """One of the study's own sources is read as the study reads it, and is `real` or `scenes`."""
     if domain and domain.labelled and domain.labelled.path.resolve() == source.path.resolve():
         return split_labelled(domain.labelled, domain.share), "real"
@@ -110,7 +122,7 @@ def _refuse_shared_names(catalog: Catalog) -> None:
     refuse("These images would share a file name; rename them", twins)
 
 
-def _study_lookup(catalog: Catalog, domain: DomainPlan, side: str | None) -> np.ndarray:
+def _study_lookup(catalog: Catalog, domain: StudyDomain, side: str | None) -> np.ndarray:
     if not domain.classes:
         raise UserError(f"The study gives domains.{domain.name} no `classes` to export.")
     known = catalog.table.classes
@@ -147,7 +159,7 @@ def _parts(catalog: Catalog, lookup: np.ndarray) -> dict[str, Part]:
     return {split: Part(catalog, items, lookup) for split, items in of_split.items() if items}
 
 
-def _real_validation(domain: DomainPlan) -> Part:
+def _real_validation(domain: StudyDomain) -> Part:
     if domain.labelled is None:
         raise UserError(f"--real-val needs `labelled` frames, and domains.{domain.name} has none.")
     catalog = split_labelled(domain.labelled, domain.share)
