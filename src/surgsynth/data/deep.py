@@ -70,7 +70,8 @@ def _peak_of(files: tuple[tuple[Path, int], ...], read: Reader) -> float:
 def was_hit(depth: np.ndarray, is_float: bool) -> np.ndarray:
     """False where no ray met anything: renderers write infinity, their far plane, or 0."""
     hit = np.isfinite(depth)
-    nearer = depth[hit & (depth > 0) & (depth < depth.max(where=hit, initial=0))]
+    finite = depth if hit.all() else depth[hit]
+    nearer = finite[(finite > 0) & (finite < finite.max(initial=0))]
     if nearer.size and np.ptp(nearer):
         farthest = FAR_BEYOND_NEXT * nearer.max()
         if is_float:  # This also catches blends of the far plane with what borders it.

@@ -127,16 +127,19 @@ def read_plane(path: Path, is_depth: bool = False) -> np.ndarray:
         stored = _read_exr(path, True) if path.suffix.lower() == ".exr" else read_stored(path)
     stored = np.asarray(stored.convert("L")) if isinstance(stored, Image.Image) else stored
     plane = (stored[..., 0] if stored.ndim == 3 else stored).astype(np.float32)
-    if is_depth and np.median(plane) < 0:  # OpenGL's camera looks down negative z.
+    if is_depth and 2 * np.count_nonzero(plane < 0) > plane.size:  # OpenGL looks down negative z.
         plane = -plane
     known = was_hit(plane, stored.dtype.kind == "f") if is_depth else np.isfinite(plane)
-    largest = float(plane.max(where=known, initial=0)) or 1.0
-    return (np.where(known, plane, largest) / largest).clip(0, 1).astype(np.float32)
+    plane[~known] = 0
+    plane /= max(plane.max(), 0) or 1
+    plane[~known] = 1
+    return plane.clip(0, 1, plane)
 
 
 def write_png(path: Path, image: np.ndarray) -> None:
     # cv2.imwrite would only return False on a full disk.
-    _, encoded = cv2.imencode(".png", image[..., ::-1] if image.ndim == 3 else image)
+    stored = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    _, encoded = cv2.imencode(".png", stored)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(encoded.tobytes())
 

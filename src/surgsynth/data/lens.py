@@ -18,13 +18,14 @@ def is_blank(image: np.ndarray) -> bool:
 def inside_lens(image: np.ndarray) -> np.ndarray:
     width, height = shape_of(image)
     probe_width = min(width, PROBE_WIDTH)
-    probe = resize(image, (probe_width, max(4, round(height * probe_width / width))))
-    ends = [0, 1, 2, -3, -2, -1]
-    corners = probe[np.ix_(ends, ends)].reshape(-1, 3).astype(np.int16)
+    reach = min(round(3 * width / probe_width), height, width)
+    ends = np.r_[:reach, -reach:0]
+    corners = resize(image[np.ix_(ends, ends)], (6, 6)).reshape(-1, 3).astype(np.int16)
     surround = np.median(corners, axis=0).astype(np.int16)
     flat = np.mean(np.abs(corners - surround).max(1) <= 4) >= 0.5
     if surround.max() > BRIGHTEST_SURROUND or not flat:
         return np.ones((height, width), bool)
+    probe = resize(image, (probe_width, max(4, round(height * probe_width / width))))
     lit = (np.abs(probe - surround).max(2) > 8).astype(np.uint8)
     # Opening removes on-screen text; the hull keeps dark organs that lie inside.
     points = cv2.findNonZero(cv2.morphologyEx(lit, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)))

@@ -35,7 +35,7 @@ class Flaws:
 def read_mask(path: Path, table: LabelTable) -> tuple[np.ndarray, Flaws]:
     places, values = _read_values(path, table)
     indices = np.array([table.index_of_value.get(v, UNKNOWN) for v in values], np.int16)  # type: ignore[call-overload]
-    mask = indices[places]
+    mask = indices.take(places)
     if UNKNOWN not in indices:
         return mask.astype(np.uint8), Flaws()
     unknown = mask == UNKNOWN
@@ -90,8 +90,10 @@ def _read_values(path: Path, table: LabelTable) -> tuple[np.ndarray, list[float]
         places, used = _distinct(packed, path)
         values = [_undithered(pack(n & 255, n >> 8 & 255, n >> 16), table) for (n,) in used]
     else:
-        places, used = _distinct(np.asarray(stored.getchannel(0)), path)
-        values = [n for (n,) in used]
+        levels = stored.getchannel(0)
+        is_used = np.array(levels.histogram()) > 0
+        places = cv2.LUT(np.asarray(levels), (is_used.cumsum() - 1).astype(np.uint8))
+        values = np.flatnonzero(is_used).tolist()
         if stored.mode.startswith("P"):
             return places, list(_palette_values(stored.getpalette() or [], values, table))
     # CVAT can store each class's line number in place of its colour.

@@ -67,7 +67,11 @@ class Part:
 
 
 def export(
-    source: Source, format: str, out: Path, domain: StudyDomain | None = None, real_val: bool = False
+    source: Source,
+    format: str,
+    out: Path,
+    domain: StudyDomain | None = None,
+    real_val: bool = False,
 ) -> str | None:
     """Gives the warning that the export carries, if it is not to be shared."""
     require_new_folder(out)

@@ -50,7 +50,7 @@ def _scene_edges(scene: Scene) -> np.ndarray:
         return scene.edges
     kernel = np.ones((3, 3), np.uint8)
     # Label + 1 wraps IGNORE to 0, so that an ignored area draws no outline of its own.
-    highest = cv2.dilate(scene.mask + np.uint8(1), kernel).astype(int) - 1
+    highest = cv2.dilate(scene.mask + np.uint8(1), kernel).astype(np.int16) - 1
     edges = ((highest > cv2.erode(scene.mask, kernel)) & (scene.mask != IGNORE)).astype(np.float32)
     if scene.depth is not None:
         step = _slope(np.log(scene.depth + 0.01)) * min(scene.mask.shape) / 128
@@ -67,7 +67,8 @@ def _nearness(scene: Scene) -> np.ndarray:
 
 
 def _slope(values: np.ndarray) -> np.ndarray:
-    return np.hypot(*(cv2.Sobel(values, -1, dx, 1 - dx, scale=1 / 8) for dx in (0, 1)))
+    down, across = (cv2.Sobel(values, -1, dx, 1 - dx, scale=1 / 8) for dx in (0, 1))
+    return cv2.magnitude(down, across)
 
 
 def _soften(edges: np.ndarray) -> np.ndarray:
