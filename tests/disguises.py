@@ -1,9 +1,12 @@
-"""Ways in which a copy may differ from its frame."""
+"""Ways in which a copy may differ from its frame, and how many of them the audit finds."""
 
 import cv2
 import numpy as np
+from helpers import save
 
 from surgsynth.data.images import resize
+from surgsynth.data.store import FrameStore, Record
+from surgsynth.datasets.privacy import PrivacyAudit
 
 
 def moved(image, shift=(0, 0), zoom=1.0, degrees=0.0, border=cv2.BORDER_REFLECT):
@@ -48,3 +51,20 @@ NEAR_COPIES = {
     "mixed, three times as far": lambda image, rng: mixed(image, rng, 3),
     "mixed and blurred": lambda image, rng: mixed(blurred(image), rng),
 }
+
+
+def caught_shares(audit, originals, folder, rng):
+    shares = {}
+    for name, disguise in NEAR_COPIES.items():
+        copies = [
+            save(folder / name / f"{n}.jpg", disguise(image, rng), quality=75)
+            for n, image in enumerate(originals)
+        ]
+        shares[name] = np.mean(audit.similarities(copies, 1) > audit.threshold)
+    return shares
+
+
+def audit_of(folder, train, val):
+    for split, images in (("train", train), ("val", val), ("test", [])):
+        FrameStore(folder / split).write(Record("", "", image) for image in images)
+    return PrivacyAudit(folder)

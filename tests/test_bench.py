@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from helpers import CPU, SHAPE, load
 
+from surgsynth.bench.feed import feed_case
 from surgsynth.bench.memory import watch_memory
+from surgsynth.bench.predict import predict_case
 from surgsynth.bench.read_video import read_video_case
 from surgsynth.bench.recolor import recolor_case
 from surgsynth.bench.run import measure
@@ -78,3 +80,22 @@ def test_both_video_readers_give_the_same_frames(tmp_path):
         frames.append(np.load(out / "frames.npy").astype(int))
     assert len(frames[0]) == 6
     assert np.abs(frames[0] - frames[1]).mean() < 1
+
+
+def test_both_sides_predict_the_same_masks(tmp_path):
+    case, masks = predict_case(tmp_path, CPU, (284, 160), 3), []
+    for side in (case.ours, case.peer):
+        (out := tmp_path / str(len(masks))).mkdir()
+        side.run(out)
+        masks.append(np.array([load(file) for file in sorted(out.rglob("*.png"))]))
+    assert masks[0].shape == (3, 160, 284)
+    assert np.mean(masks[0] == masks[1]) > 0.8
+
+
+def test_both_sides_feed_every_scene(tmp_path):
+    case = feed_case(tmp_path, SHAPE, 3, CPU)
+    for number, side in enumerate((case.ours, case.peer)):
+        (out := tmp_path / str(number)).mkdir()
+        side.run(out)
+        shapes = [load(file).shape for file in out.rglob("*.png") if file.parent.name != "masks"]
+        assert shapes == [(48, 64, 3)] * 3

@@ -178,7 +178,7 @@ def test_check_samples_a_large_folder_and_says_so(tmp_path, pictures, capsys, mo
     monkeypatch.setattr(checking, "MOST_DECODED", 5)
     assert main(["check", str(tmp_path)]) == 0
     shown = capsys.readouterr().out
-    assert "about 24 usable images, 1 videos" in shown
+    assert "about 24 usable images, 1 video" in shown
     assert "sizes: 224x128 (5)" in shown
 
 

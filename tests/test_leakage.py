@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from disguises import NEAR_COPIES, moved, square
+from disguises import NEAR_COPIES, audit_of, caught_shares, moved, square
 from footage import colour_bars, write_video
 from helpers import CPU, SHARED, images_in, needs_shared, save, write_labelled
 
@@ -18,7 +18,7 @@ from surgsynth.data.images import fit, read_rgb, resize
 from surgsynth.data.lens import is_blank
 from surgsynth.data.prepare import prepare_frames, prepare_labelled
 from surgsynth.data.splits import divide_frames
-from surgsynth.data.store import FrameStore, Record
+from surgsynth.data.store import FrameStore
 from surgsynth.datasets.assembly import collect_shards
 from surgsynth.datasets.privacy import PrivacyAudit
 from surgsynth.errors import UserError
@@ -127,23 +127,6 @@ def test_planted_copies_stay_out_of_the_data_set(tmp_path, pictures):
         DISGUISES
     )
     assert not any("Jane" in file.read_text() for file in out.glob("*.*"))
-
-
-def caught_shares(audit, originals, folder, rng):
-    shares = {}
-    for name, disguise in NEAR_COPIES.items():
-        copies = [
-            save(folder / name / f"{n}.jpg", disguise(image, rng), quality=75)
-            for n, image in enumerate(originals)
-        ]
-        shares[name] = np.mean(audit.similarities(copies, 1) > audit.threshold)
-    return shares
-
-
-def audit_of(folder, train, val):
-    for split, images in (("train", train), ("val", val), ("test", [])):
-        FrameStore(folder / split).write(Record("", "", image) for image in images)
-    return PrivacyAudit(folder)
 
 
 def test_near_copies_are_caught_and_other_pictures_are_not(tmp_path, pictures, rng):

@@ -190,7 +190,7 @@ def test_check_shows_the_grouping_and_the_splits(tmp_path, pictures, capsys):
     main(["check", str(study), "--sheets", str(tmp_path / "sheets")])
     shown = capsys.readouterr().out
     assert "train, 2 patients: op1 (2 videos), op3 (2 videos)" in shown
-    assert "val, 1 patients: op2 (2 videos)" in shown
+    assert "val, 1 patient: op2 (2 videos)" in shown
     for path in (study, tmp_path / "raw"):
         main(["check", str(path), "--json"])
         assert json.loads(capsys.readouterr().out)["patients"] == 3

@@ -22,7 +22,7 @@ POLLING = ["--seconds-between-status-checks", 1, "--slurm-init-seconds-before-st
 # An urgent job cancels those that it displaces, and a requeued job may start again at once.
 STRICTER = {
     "PartitionName=gpu Nodes=localhost": """PartitionName=gpu Nodes=localhost
-PartitionName=short Nodes=localhost MaxTime=1
+PartitionName=short Nodes=localhost MaxTime=2
 PartitionName=urgent Nodes=localhost PriorityTier=2
 EnforcePartLimits=ALL
 PreemptType=preempt/partition_prio
@@ -39,7 +39,7 @@ resources: {distill_train: {gpus: 2}, downstream_train: {gres: gpu}}
 """
 SLICED = """
 finetune: {steps: 300}
-cluster: {checkpoint_minutes: 0.005, longest_minutes: 1}
+cluster: {checkpoint_minutes: 0.005, longest_minutes: 2}
 resources: {finetune_train: {partition: short}}
 """
 STUDY = (SMOKE, "own.yaml")

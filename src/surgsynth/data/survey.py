@@ -13,6 +13,7 @@ from surgsynth.data.patients import PATTERN_HINT, listed
 from surgsynth.data.screen import ScreeningSheet
 from surgsynth.data.sheet import draw_sheet
 from surgsynth.errors import Finding
+from surgsynth.text import counted
 
 THUMBNAIL, SHEET_COLUMNS, SHEET_ROWS = (224, 128), 6, 3
 
@@ -48,13 +49,16 @@ class Survey:
                 for patient, videos in splits.get(split, {}).items()
             ]
             if names:
-                self.grouping.append(f"{split or 'all'}, {len(names)} patients: {listed(names)}")
+                self.grouping.append(
+                    f"{split or 'all'}, {counted(len(names), 'patient')}: {listed(names)}"
+                )
         if any(len(videos) > 1 for patients in splits.values() for videos in patients.values()):
             self.grouping.append(PATTERN_HINT)
 
     def describe(self) -> str:
         about = "about " if self.is_estimate else ""
-        lines = [f"{self.title}: {about}{self.items} usable images, {self.videos} videos"]
+        images = counted(self.items, "usable image")
+        lines = [f"{self.title}: {about}{images}, {counted(self.videos, 'video')}"]
         lines += [f"  {line}" for line in self.grouping]
         if self.sizes:
             sizes = (f"{w}x{h} ({count})" for (w, h), count in self.sizes.most_common(8))

@@ -1,0 +1,46 @@
+"""What users stored with a release still opens. `released/` has what it wrote, but for pictures
+and weights."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from helpers import SHAPE
+
+from surgsynth.cli import main
+from surgsynth.config.load import read_study
+from surgsynth.diffusion.folder import ModelInfo
+from surgsynth.simulate.render import render_scene
+
+OLD = Path(__file__).parent / "released" / "0.2.0"
+
+
+@pytest.mark.parametrize("name", ["config", "demo", "endoscapes-cpu"])
+def test_study_files_keep_their_values(name):
+    file = OLD / "config" / f"{name}.yaml"
+    study, typed = read_study([file]), yaml.safe_load(file.read_text())
+    assert set(typed.get("domains", ())) <= set(study.domains)
+    for section in typed.keys() & {"finetune", "distill", "translate", "downstream", "simulate"}:
+        for key, value in typed[section].items():
+            kept = getattr(getattr(study, section), key)
+            assert json.loads(json.dumps(kept)) == value
+
+
+@pytest.mark.parametrize(("method", "is_private"), [("cd1", False), ("lcsd", True)])
+def test_data_sets_are_exported_whole(tmp_path, method, is_private):
+    folder, out = shutil.copytree(OLD / method, tmp_path / method), tmp_path / "out"
+    names = pd.read_csv(folder / "manifest.csv")["scene"]
+    for name in names:
+        render_scene(name, SHAPE, 0).write(folder)
+    shutil.rmtree(folder / "depths")
+    assert not main(["export", str(folder), "--format", "coco", "--out", str(out)])
+    assert len(json.loads((out / "annotations.json").read_text())["images"]) == len(names)
+    assert (out / "PRIVATE.md").exists() == is_private
+
+
+def test_a_model_keeps_its_description():
+    stored = json.loads((OLD / "student" / "surgsynth.json").read_text())
+    assert stored.items() <= ModelInfo.read(OLD / "student").model_dump(mode="json").items()
