@@ -1,4 +1,4 @@
-"""Users' text, made safe for Markdown and for spreadsheets."""
+"""Text for messages, and users' text made safe for Markdown and for spreadsheets."""
 
 import re
 
@@ -10,3 +10,7 @@ def escape_markdown(text: str) -> str:
 def inert(text: str) -> str:
     """A spreadsheet would run such a cell as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

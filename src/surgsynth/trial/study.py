@@ -37,7 +37,8 @@ def trial_of(study: Study) -> Study:
     method = (
         downstream.methods or [m for m in study.methods if m != "recolored"] or study.methods
     )[-1]
-    cut = {name: changed(name) for name in trainings} | {
+    cut: dict[str, Any] = {name: changed(name) for name in trainings}
+    cut |= {
         # No study's name can have a slash, so nothing takes these results for its own.
         "name": f"{study.name}/trial",
         "domains": {name: _cut(domain, scenes) for name, domain in study.domains.items()},
@@ -65,9 +66,7 @@ def trial_of(study: Study) -> Study:
             longest_minutes=min(LONGEST_MINUTES, study.cluster.longest_minutes or LONGEST_MINUTES),
         ),
     }
-    return Study.model_construct(
-        **{name: getattr(study, name) for name in Study.model_fields} | cut
-    )
+    return Study.model_construct(**dict(study) | cut)
 
 
 def _cut(domain: Domain, scenes: int) -> Domain:
