@@ -128,7 +128,7 @@ def test_prepare_drops_and_lists_what_is_unusable(tmp_path, pictures):
         "raw, patient video0": ["kept", "from"],
         "black.jpg": ["black", "or"],
         "cut.png": ["is", "truncated"],
-        "gone.png": ["is", "truncated"],
+        "gone.png": ["no", "such"],
         "empty.mp4": ["is", "a"],
         "paused.avi at 1.00 s": ["duplicate", "of"],
     }

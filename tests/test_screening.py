@@ -35,7 +35,7 @@ PHOTOGRAPHS = {
     "coffee": skimage.data.coffee,
     "rocket": skimage.data.rocket,
     "grey": lambda: np.dstack([skimage.data.camera()] * 3),
-    "portrait": lambda: read_rgb(get_sample_data("grace_hopper.jpg", asfileobj=False)),
+    "portrait": lambda: load(get_sample_data("grace_hopper.jpg", asfileobj=False)),
 }
 
 

@@ -57,6 +57,7 @@ class Runtime:
     checkpoints: Path | None = None
     checkpoint_seconds: float = 600
     compile: bool = False
+    is_trial: bool = False
     # By how much batches are divided, after the card's memory has run out.
     shrink: int = 1
 

@@ -88,7 +88,8 @@ def train_gan(
         scene = torch.from_numpy(resize(read_rgb(SCENE), (settings.crop, settings.crop)))
         return as_levels(contest.generator(signed(compute.send(scene[None]))))[0].cpu().numpy()
 
-    trainer.run(Task(contest.objectives, example, preview, contest.rate_factor), "contest")
+    task = Task(contest.objectives, example, preview, rate_factor=contest.rate_factor)
+    trainer.run(task, "contest")
     trainer.write_curves(curves)
     out.mkdir(parents=True)
     weights = contest.generator.state_dict()

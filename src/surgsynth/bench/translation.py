@@ -28,7 +28,7 @@ from surgsynth.runtime import Runtime
 from surgsynth.translate.consistency import ConsistencyTranslator
 from surgsynth.translate.runner import run_translator
 
-CUDA_BATCHES = 4
+CUDA_BATCHES = 8
 
 
 def _untrained_light() -> AutoencoderTiny:
@@ -48,7 +48,7 @@ def translation_cases(models: Path, work: Path, shape: Shape, runtime: Runtime) 
     )
     size = inference_batch(compute, shape)
     if compute.device.type == "cuda":  # Both sides' graphs have to fit the card together.
-        size = max(1, size // 4)
+        size = max(1, size // 2)
     count = size * (CUDA_BATCHES if compute.device.type == "cuda" else 1)
     catalog, embeddings = write_scenes(scenes, count, shape), embed_prompts(base, ["", "an image"])
     np.save(base / PROMPTS, embeddings.numpy())

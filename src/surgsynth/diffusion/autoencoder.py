@@ -17,6 +17,8 @@ from surgsynth.progress import log
 LATENT_SCALE = 8
 # The light autoencoder reads and writes 2x2 pixels as one, and so never works at full size.
 PATCH = 2
+# This many pixels at a time keep any card busy.
+BUSY_CARD = 16 * 512 * 512
 
 
 def light_encode(network: AutoencoderTiny, pixels: Tensor) -> Tensor:
@@ -81,4 +83,4 @@ def inference_batch(compute: Compute, shape: tuple[int, int]) -> int:
         return int(np.clip(512 * 512 // pixels, 1, 16))
     free, _ = torch.cuda.mem_get_info(compute.device)
     bytes_per_pixel = 3000 * compute.dtype.itemsize
-    return int(np.clip((free - 5e9) // (pixels * bytes_per_pixel), 1, 32))
+    return int(np.clip(min((free - 5e9) / bytes_per_pixel, BUSY_CARD) // pixels, 1, 32))

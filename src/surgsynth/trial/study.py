@@ -24,6 +24,10 @@ def trial_is_wanted() -> bool:
     return "trial" in targets
 
 
+def is_trial(study: Study) -> bool:
+    return study.name.endswith("/trial")
+
+
 def trial_of(study: Study) -> Study:
     def changed(section: str, **values: Any) -> Any:
         own = getattr(study, section)
@@ -47,6 +51,8 @@ def trial_of(study: Study) -> Study:
         "labeller": changed(
             "labeller",
             scenes=min(scenes, study.labeller.scenes),
+            # As in a large study, most frames are then labelled without stored features.
+            frames=min(SAMPLED_FRAMES, study.labeller.frames),
             rounds=min(1, study.labeller.rounds),
             labelled_videos=[],
             seeds=None,

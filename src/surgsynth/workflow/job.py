@@ -3,16 +3,18 @@
 import inspect
 import pickle
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from surgsynth.datasets.record import RECORD
 from surgsynth.errors import UserError
 from surgsynth.files import atomic, in_words, remove, write_json
 from surgsynth.memory import shrinking
-from surgsynth.progress import log, start_logging
+from surgsynth.progress import WORK, log, start_logging
 from surgsynth.runtime import Runtime, available_cores, named
 from surgsynth.workflow.custody import require_as_planned, sole_custody
 from surgsynth.workflow.fingerprint import digest, file_stamp
@@ -23,6 +25,7 @@ from surgsynth.workflow.slices import in_slices
 # A data set's folders are not declared, since Snakemake would leave a hidden file among the images.
 # Its card is another rule's, and must not outlive the set.
 UNDECLARED = ("images", "masks", "README.md")
+Placing = Callable[[Any, ExitStack], dict[str, Path]]
 
 
 def run_job(snakemake: Any) -> None:
@@ -39,10 +42,10 @@ def run_job(snakemake: Any) -> None:
     )
     processes = snakemake.resources.get("cards", 1) if snakemake.rule in SEVERAL_GPUS else 1
 
-    def attempt(runtime: Runtime) -> dict[str, Any]:
+    def attempt(runtime: Runtime, place: Placing = _staged_outputs) -> dict[str, Any]:
         own = {"runtime": runtime} if "runtime" in inspect.signature(function).parameters else {}
         with ExitStack() as stack:
-            outputs = _staged_outputs(snakemake.output, stack)
+            outputs = place(snakemake.output, stack)
             return run_in_processes(function, arguments | own | outputs, processes, log_file)
 
     try:
@@ -51,7 +54,13 @@ def run_job(snakemake: Any) -> None:
             sole_custody(log_file.with_name(f".{log_file.stem}.claim")),
             in_slices(checkpoints) if is_resumable(snakemake.rule) else nullcontext(),
         ):
-            usage = shrinking(attempt, runtime)
+            usage = shrinking(attempt, runtime) | {"seconds": time.time() - started}
+            # A card spends its first batches on choosing kernels, and a trial has no others.
+            is_cold = usage["peak_card_mb"] and usage["work_seconds"]
+            if runtime.is_trial and is_cold and not is_resumable(snakemake.rule):
+                WORK.seconds = 0
+                warm = shrinking(lambda own: attempt(own, _discarded_outputs), runtime)
+                usage["work_seconds"] = warm["work_seconds"]
     except (UserError, OSError) as error:
         log.debug("Failed.", exc_info=not isinstance(error, UserError))
         log.error("%s", in_words(error))
@@ -60,7 +69,7 @@ def run_job(snakemake: Any) -> None:
         log.exception("Failed.")
         raise SystemExit(1) from None
     remove(checkpoints)
-    facts = {"rule": snakemake.rule, "started": started, "seconds": time.time() - started}
+    facts = {"rule": snakemake.rule, "started": started}
     with atomic(log_file.with_suffix(".json")) as partial:
         write_json(partial, facts | usage)
 
@@ -95,3 +104,10 @@ def _staged_outputs(outputs: Any, stack: ExitStack) -> dict[str, Path]:
 
     stack.push(move_in)
     return {"out": staging}
+
+
+def _discarded_outputs(outputs: Any, stack: ExitStack) -> dict[str, Path]:
+    beside = TemporaryDirectory(prefix=".partial", dir=Path(outputs[0]).parent)
+    scratch = Path(stack.enter_context(beside))
+    named = {key: scratch / Path(path).name for key, path in outputs.items()}
+    return named or {"out": scratch / "out"}

@@ -16,7 +16,7 @@ from surgsynth.config.study import Study
 from surgsynth.errors import UserError
 from surgsynth.progress import start_logging
 from surgsynth.runtime import Runtime, available_cores
-from surgsynth.trial.study import trial_is_wanted, trial_of
+from surgsynth.trial.study import is_trial, trial_is_wanted, trial_of
 from surgsynth.workflow import slurm
 from surgsynth.workflow.custody import Planned, tie_jobs_to_this_process
 from surgsynth.workflow.fingerprint import PACKAGE, code_digest, digest
@@ -131,7 +131,14 @@ class Wiring:
             60 * study.cluster.checkpoint_minutes,
         )
         runtime = Runtime(
-            study.device, study.precision, 1, batch_size, checkpoints, seconds, study.compile
+            study.device,
+            study.precision,
+            1,
+            batch_size,
+            checkpoints,
+            seconds,
+            study.compile,
+            is_trial(study),
         )
 
         def resolved(wildcards: Any) -> dict[str, Any]:
