@@ -17,8 +17,9 @@ rehearsal: $(INSTALLED)
 	test -d results/random-models || $(BIN)/surgsynth random-models results/random-models
 	$(BIN)/snakemake trial --profile profiles/local --configfile config/rehearsal.yaml
 
+# One of the three workers mostly waits for Slurm.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -87,13 +87,18 @@ def _classifier() -> Callable[[np.ndarray], np.ndarray]:
     weights = WEIGHTS.fetch() / WEIGHTS.files[0]
     import timm
     import torch
+    from threadpoolctl import ThreadpoolController
 
+    pools = ThreadpoolController().select(user_api="openmp")
     network = timm.create_model(NETWORK, checkpoint_path=str(weights)).eval()
     mean, spread = (torch.tensor(network.pretrained_cfg[key]) for key in ("mean", "std"))
 
     @torch.inference_mode()
     def classify(probe: np.ndarray) -> np.ndarray:
+        torch.get_num_threads()  # torch sets a new thread's count at its first use.
         pixels = (torch.tensor(probe) / 255 - mean) / spread
-        return network(pixels[None].permute(0, 3, 1, 2))[0].numpy()
+        # Frames are worked on in parallel, and torch's threads would only wait for each other.
+        with pools.limit(limits=1):
+            return network(pixels[None].permute(0, 3, 1, 2))[0].numpy()
 
     return classify

@@ -1,13 +1,10 @@
 """The losses of consistency distillation."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 
-from surgsynth.diffusion.schedule import STRIDE, Schedule
+from surgsynth.diffusion.schedule import STRIDE, Network, Schedule
 
-Network = Callable[[Tensor, Tensor], Tensor]
 HUBER_C = 0.001
 
 

@@ -13,10 +13,9 @@ from torch import Tensor
 from surgsynth.data.images import fit, read_rgb
 from surgsynth.device import Compute
 from surgsynth.diffusion.autoencoder import Autoencoder
-from surgsynth.diffusion.consistency import Network
 from surgsynth.diffusion.control_images import frame_control
 from surgsynth.diffusion.sampler import draw_noises
-from surgsynth.diffusion.schedule import Schedule, sampling_timesteps
+from surgsynth.diffusion.schedule import Network, Schedule, sampling_timesteps
 
 SCENE = Path(__file__).with_name("preview.png")
 STRENGTH = 0.5

@@ -1,5 +1,6 @@
 """The noise schedule, the DDIM solver and the consistency function, as equations."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from torch import Tensor
 TIMESTEPS, SOLVER_STEPS = 1000, 50
 STRIDE = TIMESTEPS // SOLVER_STEPS
 GUIDANCE_WIDTH = 256
+# From noisy latents and their timesteps to a prediction.
+Network = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
