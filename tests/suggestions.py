@@ -1,4 +1,4 @@
-"""Compares ways to choose frames for labelling, for docs/segmenter.md.
+"""Compares the frames that `suggest` chooses with random ones, for docs/segmenter.md.
 
 python tests/suggestions.py results/endoscapes-cpu/work/endoscapes
 
@@ -19,10 +19,7 @@ from surgsynth.data.images import read_rgb, shape_of
 from surgsynth.data.store import FrameStore, Record
 from surgsynth.evaluate.labeller import score_labeller
 from surgsynth.runtime import Runtime
-from surgsynth.segment.bank import Bank
 from surgsynth.segment.choice import choose_frames
-from surgsynth.segment.labeller import Labeller
-from surgsynth.segment.masks import confidence_of
 from surgsynth.segment.self_training import train_labeller
 
 COUNT, SEEDS = 15, range(4)
@@ -45,18 +42,12 @@ def dice_from(chosen, seed, work, scratch, runtime):
 
 def main(work):
     runtime, pool = Runtime(), FrameStore(work / "larger/labelled/train")
-    labeller = Labeller(work / "segmenters/labeller/with_scenes/0/0", runtime)
-    labeller.snapper, bank = None, Bank([work / "tokens/frames", work / "tokens/labelled"])
-    files = map(pool.image_file, range(len(pool)))
-    doubts = np.array([1 - confidence_of(labeller.read_file(file, bank)) for file in files])
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
-        # Each seed has candidates of its own, or a fixed rule would be tried only once.
         among = np.sort(rng.choice(len(pool), 2 * len(pool) // 3, replace=False))
         rules = {
             "random": rng.choice(len(among), COUNT, replace=False),
-            "spread": choose_frames(pool.cases[among], rng.random(len(among)), COUNT),
-            "spread and doubted": choose_frames(pool.cases[among], doubts[among], COUNT),
+            "suggested": choose_frames(pool.cases[among], COUNT, rng),
         }
         for rule, chosen in rules.items():
             with tempfile.TemporaryDirectory() as scratch:

@@ -160,7 +160,7 @@ def test_suggestions_cover_the_patients_and_come_back_as_labels(model, pictures,
 def test_patients_get_equal_shares_as_far_as_they_have_frames(seed):
     rng = np.random.default_rng(seed)
     patients, count = rng.choice(list("abbccccddddddddd"), 40).tolist(), int(rng.integers(1, 50))
-    chosen = choose_frames(patients, rng.random(40), count)
+    chosen = choose_frames(patients, count, rng)
     assert len(set(chosen)) == min(count, 40)
     taken, held = Counter(patients[n] for n in chosen), Counter(patients)
     assert all(taken[name] >= min(held[name], max(taken.values()) - 1) for name in held)

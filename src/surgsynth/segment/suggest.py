@@ -1,9 +1,8 @@
-"""`surgsynth suggest`: the frames most worth labelling, with first masks, as CVAT imports them."""
+"""`surgsynth suggest`: frames to label, with first masks, as CVAT imports them."""
 
 import json
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import cv2
@@ -18,20 +17,15 @@ from surgsynth.errors import UserError, refuse
 from surgsynth.files import new_folder, require_new_folder
 from surgsynth.progress import in_threads, log, progress
 from surgsynth.runtime import Runtime
+from surgsynth.seeding import rng_for
 from surgsynth.segment.choice import choose_frames
 from surgsynth.segment.inputs import list_input
-from surgsynth.segment.masks import confidence_of, mask_at
-from surgsynth.segment.predictor import Predictor, load_predictor
+from surgsynth.segment.masks import mask_at
+from surgsynth.segment.predictor import load_predictor
 
 IMAGES, ANNOTATIONS = "images/default", "annotations/instances_default.json"
-CANDIDATES_PER_FRAME, FEWEST_CANDIDATES = 10, 300
-
-
-@dataclass(frozen=True)
-class Candidate:
-    name: str
-    patient: str
-    doubt: float
+# Screening drops some.
+CANDIDATES_PER_FRAME, FEWEST_PER_VIDEO = 4, 10
 
 
 def suggest(model: Path, source: Path, count: int, out: Path, runtime: Runtime) -> int:
@@ -40,13 +34,15 @@ def suggest(model: Path, source: Path, count: int, out: Path, runtime: Runtime) 
     items, predictor = list_input(source), load_predictor(model, runtime)
     with new_folder(out) as folder:
         pool = folder / "candidates"
-        candidates = _candidates(predictor, items, count, pool, runtime.threads)
-        patients, doubts = [c.patient for c in candidates], [c.doubt for c in candidates]
-        names = [candidates[number].name for number in choose_frames(patients, doubts, count)]
-        for name in names:
+        found, patients = zip(*_candidates(items, count, pool, runtime.threads), strict=True)
+        names = [found[number] for number in choose_frames(patients, count, rng_for("suggest"))]
+
+        def mask_of(name: str) -> np.ndarray:
             (folder / IMAGES / name).parent.mkdir(parents=True, exist_ok=True)
-            (pool / "images" / name).rename(folder / IMAGES / name)
-        masks = (read_rgb(pool / "masks" / name)[..., 0] for name in names)
+            image = read_rgb((pool / name).rename(folder / IMAGES / name))
+            return mask_at(predictor(image), shape_of(image))
+
+        masks = progress(in_threads(mask_of, names, predictor.callers), "label", len(names))
         content = _coco(names, masks, Dataset({}, predictor.info.classes).objects)
         (folder / ANNOTATIONS).parent.mkdir()
         (folder / ANNOTATIONS).write_text(json.dumps(content))
@@ -54,21 +50,17 @@ def suggest(model: Path, source: Path, count: int, out: Path, runtime: Runtime) 
     return len(names)
 
 
-def _candidates(
-    predictor: Predictor, items: list[Item], count: int, pool: Path, threads: int
-) -> list[Candidate]:
-    """Screened as for training, so that nobody is asked to label the theatre or sees a name."""
-    wanted = max(FEWEST_CANDIDATES, CANDIDATES_PER_FRAME * count)
-    each = max(count, -(-wanted // len({item.video for item in items})))
-    reader = FrameReader(None, Prepare(max_frames_per_video=each), threads)
+def _candidates(items: list[Item], count: int, pool: Path, threads: int) -> list[tuple[str, str]]:
+    """Names and patients. Screened, so that nobody is asked to label the theatre or sees a name."""
+    wanted = CANDIDATES_PER_FRAME * count
+    each = max(FEWEST_PER_VIDEO, -(-wanted // len({item.video for item in items})))
+    reader = FrameReader(None, Prepare(max_frames_per_video=max(count, each)), threads)
 
-    def judge(frame: Frame) -> Candidate:
-        name, probabilities = _name(frame), predictor(frame.image)
-        write_png(pool / "images" / name, frame.image)
-        write_png(pool / "masks" / name, mask_at(probabilities, shape_of(frame.image)))
-        return Candidate(name, frame.item.patient, 1 - confidence_of(probabilities))
+    def keep(frame: Frame) -> tuple[str, str]:
+        write_png(pool / _name(frame), frame.image)
+        return _name(frame), frame.item.patient
 
-    found = list(progress(in_threads(judge, reader.read(items), predictor.callers), "read frames"))
+    found = list(progress(in_threads(keep, reader.read(items), threads), "read frames"))
     refuse("The input cannot be used", reader.errors)
     if not found:
         refuse("No usable frame is left", reader.skipped[:20])
