@@ -206,10 +206,9 @@ def test_the_shared_data_as_it_is(capsys):
     assert (code, found["items"], found["videos"]) == (0, 64, 2)
     assert [skip["reason"] for skip in found["skipped"]] == ["is a video with no frames"]
     code, found = check(capsys, data / "endoscapes", "--layout", "endoscapes")
-    assert (code, found["items"], found["videos"], len(found["skipped"])) == (2, 411, 40, 7)
-    [error] = found["errors"]
-    assert error["file"].endswith("153_32700.png")
-    assert "the value 7," in error["reason"]
+    assert (code, found["items"], found["videos"], len(found["skipped"])) == (0, 411, 40, 9)
+    miscoded = [skip["file"] for skip in found["skipped"] if "coded as a tool" in skip["reason"]]
+    assert sorted(file[-13:] for file in miscoded) == ["153_32700.jpg", "153_32700.png"]
     assert check(capsys, data / "cholecseg8k", "--layout", "cholecseg8k")[1]["items"] == 1
 
 

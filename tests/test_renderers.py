@@ -102,9 +102,10 @@ def test_anti_aliased_edges_are_ignored(tmp_path, pictures, palette):
     mask, flaws = read_mask(
         save(tmp_path / "a.png", cv2.GaussianBlur(palette[truth], (3, 3), 0)), table
     )
-    edges = cv2.morphologyEx(truth, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
+    # A pure grey between a darker and a brighter blend cannot be told from a blend itself.
+    edges = cv2.morphologyEx(truth, cv2.MORPH_GRADIENT, np.ones((5, 5))) > 0
     truth = np.array(list(table.classes.values()))[truth]
-    assert flaws.blended and (mask == truth)[~edges].mean() > 0.999
+    assert flaws.blended and (mask == truth)[~edges].all()
     assert np.mean((mask != truth) & (mask != 255)) < 0.0005
 
 
