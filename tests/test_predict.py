@@ -18,6 +18,7 @@ from surgsynth.config.sources import Source
 from surgsynth.data.catalog import list_labelled
 from surgsynth.data.images import resize
 from surgsynth.data.labelled import read_scene
+from surgsynth.data.sheet import overlay
 from surgsynth.segment.choice import choose_frames
 from surgsynth.segment.fast import save_fast
 from surgsynth.segment.info import SegmenterInfo
@@ -164,3 +165,12 @@ def test_patients_get_equal_shares_as_far_as_they_have_frames(seed):
     assert len(set(chosen)) == min(count, 40)
     taken, held = Counter(patients[n] for n in chosen), Counter(patients)
     assert all(taken[name] >= min(held[name], max(taken.values()) - 1) for name in held)
+
+
+def test_an_overlay_shows_each_class_on_tissue_in_a_colour_that_follows_its_name():
+    tissue = np.full((1, 3, 3), (170, 70, 50), np.uint8)
+    mask = np.arange(3, dtype=np.uint8)[None]
+    one = overlay(tissue, mask, {"other": 0, "gallbladder": 1, "tool": 2})
+    other = overlay(tissue, mask, {"other": 0, "tool": 1, "gallbladder": 2})
+    assert (one[0, [0, 2, 1]] == other[0]).all() and (one[0, 0] == tissue[0, 0]).all()
+    assert np.abs(one.astype(int) - tissue)[0, 1:].max(1).min() > 40

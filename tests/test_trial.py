@@ -104,3 +104,10 @@ def test_a_failed_trial_ends_with_a_page_that_says_why(tmp_path):
     states = pd.read_csv(tmp_path / "results/smoke/trial/trial.csv").groupby("state")["rule"]
     assert list(states.get_group("failed")) == ["finetune_train"]
     assert "distill_train" in set(states.get_group("not reached"))
+
+
+def test_every_labeller_with_real_masks_stands_beside_one_without_scenes():
+    study = read_study([SMOKE], {"labeller": {"labelled_videos": [0, 1]}})
+    runs = [run for run in Plan(study).runs.labelling if run.model == "labeller"]
+    budgets = {row: {run.budget for run in runs if run.row == row} for row in {r.row for r in runs}}
+    assert budgets == {"with_scenes": {"0", "1", "all"}, "without_scenes": {"1", "all"}}

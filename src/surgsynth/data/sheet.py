@@ -1,21 +1,24 @@
 """Sheets of small pictures, and masks in colour."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import chain
 
 import cv2
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from surgsynth.data.images import IGNORE
 
 CELL_WIDTH, GAP, LINE = 224, 3, 22
-DISTINCT = "202020 4e79a7 b0482f 59c14f edc948 f28e2b 30d5e8 b07aa1 ff9da7 9c755f bab0ac 6a3dff"
-COLORS = np.array([ImageColor.getrgb(f"#{code}") for code in DISTINCT.split()], np.uint8)
+# These keep their colours whatever their numbers. Red would not show on any other class.
+NAMED = {"liver": "b0482f", "gallbladder": "59c14f", "tool": "30d5e8"}
+IN_TURN = "202020 4e79a7 edc948 f28e2b b07aa1 ff9da7 9c755f bab0ac 6a3dff"
 
 
 def color_mask(mask: np.ndarray, classes: Mapping[str, int]) -> np.ndarray:
     palette = np.zeros((256, 1, 3), np.uint8)
-    palette[list(classes.values()), 0] = _class_colors(len(classes))
+    palette[list(classes.values()), 0] = _class_colors(tuple(classes))
     palette[IGNORE] = 255
     return cv2.applyColorMap(mask, palette)
 
@@ -26,9 +29,12 @@ def overlay(image: np.ndarray, mask: np.ndarray, classes: Mapping[str, int]) -> 
     return cv2.copyTo(tinted, mask, image.copy())
 
 
-def _class_colors(count: int) -> np.ndarray:
-    further = np.random.default_rng(0).integers(40, 240, (count, 3), np.uint8)
-    return np.concatenate([COLORS, further])[:count]
+@cache
+def _class_colors(names: tuple[str, ...]) -> np.ndarray:
+    further = np.random.default_rng(0).integers(40, 240, (len(names), 3), np.uint8)
+    unused = chain(map(bytes.fromhex, IN_TURN.split()), further)
+    colors = (bytes.fromhex(NAMED[name]) if name in NAMED else next(unused) for name in names)
+    return np.array(list(map(list, colors)), np.uint8)
 
 
 def draw_sheet(
@@ -48,7 +54,7 @@ def draw_sheet(
     for y, row in enumerate(rows):
         for x, picture in enumerate(row):
             sheet.paste(ImageOps.pad(Image.fromarray(picture), cell), (x * across, top + y * down))
-    for number, (name, color) in enumerate(zip(legend, _class_colors(len(legend)), strict=True)):
+    for number, (name, color) in enumerate(zip(legend, _class_colors(tuple(legend)), strict=True)):
         x, y = number % columns * across, bottom + number // columns * LINE
         pen.rectangle((x + 2, y + 4, x + 16, y + 18), tuple(color))
         pen.text((x + 22, y + 3), name, "black", font)

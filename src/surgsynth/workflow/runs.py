@@ -1,5 +1,6 @@
 """Which segmenters a study trains, and from what."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -57,7 +58,9 @@ class Runs:
         chosen += [(FAST, rows.TAUGHT, budget) for budget in self.study.segmenter.labelled_videos]
         every = product(chosen, self.labeller_seeds)
         runs = [Run(model, row.name, str(budget), seed) for (model, row, budget), seed in every]
-        return list(dict.fromkeys([*runs, self.delivered(LABELLER), self.delivered(FAST)]))
+        labeller = self.delivered(LABELLER)
+        its_peer = replace(labeller, row=rows.WITHOUT_SCENES.name)
+        return list(dict.fromkeys([*runs, labeller, its_peer, self.delivered(FAST)]))
 
     @property
     def scored(self) -> list[Run]:
