@@ -90,6 +90,9 @@ def test_a_node_without_the_cache_or_with_bad_arithmetic_fails(trained, tmp_path
     )
     with pytest.raises(UserError, match="precision: float32"):
         checks.check_precision(trained / "base", SHAPE, tmp_path / "precision", fast)
+    monkeypatch.setattr(checks, "predict", lambda *given: predict(*given) / 0)
+    with pytest.raises(UserError, match="even in float32"):
+        checks.check_precision(trained / "base", SHAPE, tmp_path / "precision", CPU)
 
 
 def test_a_failed_trial_ends_with_a_page_that_says_why(tmp_path):

@@ -49,11 +49,15 @@ def check_node(models: list[hub.Pretrained | hub.Download], out: Path, runtime: 
 def check_precision(base: Path, shape: Shape, out: Path, runtime: Runtime) -> None:
     """One step of translation, from pixels to pixels."""
     name = str(choose_compute(runtime, float16_is_safe=True).dtype).removeprefix("torch.")
-    fast = _repaint(base, shape, runtime)
     exact = _repaint(base, shape, replace(runtime, precision="float32"))
-    difference = float((fast - exact).abs().mean())
+    if not exact.any():
+        raise UserError("One step is not finite even in float32. The base model may be damaged.")
+    if name == "float32":
+        write_json(out, {"Precision": "It computes in float32, so there is nothing to compare"})
+        return
+    difference = float((_repaint(base, shape, runtime) - exact).abs().mean())
     finding = f"One step in {name} differs from float32 by {difference:.2f} grey levels on average"
-    if not difference <= MOST_DIFFERENCE or not exact.any():
+    if not difference <= MOST_DIFFERENCE:
         raise UserError(f"{finding}, or is not finite. Set `precision: float32`.")
     write_json(out, {"Precision": finding})
 
