@@ -117,8 +117,7 @@ def _finish(out: Path, skipped: list[Finding], sheet: ScreeningSheet) -> None:
     dropped = pd.DataFrame(map(asdict, skipped), columns=["file", "reason"], dtype=object)
     dropped.to_csv(out / "dropped.csv", index=False, errors="replace")
     reasons = Counter(finding.reason.split(" of ")[0].split(" (")[0] for finding in skipped)
-    # A line that stands for a whole folder has its own count.
-    counted = [why if why[0].isdigit() else f"{why} ({n})" for why, n in reasons.items()]
+    counted = [f"{why} ({n} times)" if n > 1 else why for why, n in reasons.items()]
     log.info(
         "Kept %d training frames of %d patients, and %d held-out frames. Dropped: %s. The log and "
         "dropped.csv name each.",
