@@ -5,7 +5,8 @@ from typing import get_args
 from pydantic_core import to_jsonable_python
 
 from surgsynth.config.methods import METHODS
-from surgsynth.config.rows import FAST, LABELLER, WITH_SCENES
+from surgsynth.config.paint import PainterTraining
+from surgsynth.config.rows import FAST, LABELLER, WITHOUT_SCENES
 from surgsynth.config.sections import Architecture, Segmenter
 from surgsynth.config.segment import Encoding, FastTraining, SelfTraining
 from surgsynth.datasets.credits import frame_credits, model_title
@@ -46,6 +47,7 @@ include: "rules/recolor.smk"
 include: "rules/baselines.smk"
 include: "rules/translate.smk"
 include: "rules/label.smk"
+include: "rules/paint.smk"
 include: "rules/segmenter.smk"
 include: "rules/downstream.smk"
 include: "rules/sweep.smk"

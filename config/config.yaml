@@ -13,7 +13,7 @@ cluster:
 # resources:
 #   gpu: {qos: normal, gpu_model: a100}
 
-methods: [simulated, recolored, cd1, cd2, cd4]
+methods: [simulated, recolored, painted, cd1, cd2, cd4]
 
 domains:
   # For your own videos, a path is enough: `frames: ~/videos`. Without `labelled`, nothing is scored.
@@ -45,6 +45,21 @@ distill:
 translate:
   strength: 0.5
 
+painter:
+  steps: 20000
+  batch_size: 16
+  learning_rate: 5.0e-4
+  width: 64
+  levels: 5
+  crop: 448
+  critic: facebook/dinov2-base
+
+finisher:
+  steps: 4000
+  batch_size: 16
+  learning_rate: 5.0e-4
+  scenes: 1000
+
 labeller:
   side: 448
   scenes: 4000
@@ -59,4 +74,4 @@ segmenter:
 downstream:
   steps: 5000
   models: [deeplabv3plus]
-  methods: [simulated, cd1]
+  methods: [simulated, painted, cd1]

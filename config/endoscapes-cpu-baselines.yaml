@@ -1,7 +1,7 @@
 # Every rival beside SurgicaL-CD, in the Endoscapes study's own results folder.
 extends: endoscapes-cpu.yaml
 
-methods: [simulated, recolored, cd1, cd2, cd4, sdedit25, sdedit50, sdedit75,
+methods: [simulated, recolored, painted, cd1, cd2, cd4, sdedit25, sdedit50, sdedit75,
           dpmpp3, dpmpp10, dpmpp20, cyclediffusion, lcsd, cyclegan, cut, constructs, lapmunit]
 
 translate:
@@ -11,7 +11,7 @@ translate:
 
 downstream:
   # The best diffusion rival and the best GAN, by KID on the validation videos.
-  methods: [simulated, cd1, lcsd, constructs]
+  methods: [simulated, painted, cd1, lcsd, constructs]
   seeds: [0]
 
 # The small teacher melts instruments at strength 0.5, and its text encoder knows no words.

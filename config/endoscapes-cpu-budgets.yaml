@@ -2,6 +2,6 @@
 extends: endoscapes-cpu.yaml
 
 downstream:
-  methods: [cd1]
+  methods: [painted]
   labelled_videos: [3, 1, 10, all]
   seeds: [0]

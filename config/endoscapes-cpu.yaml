@@ -12,7 +12,7 @@ domains:
     labelled: *endoscapes
     classes: {gallbladder: {}, tool: {}}
 
-methods: [simulated, recolored, paper1, cd1, cd2, cd4]
+methods: [simulated, recolored, painted, paper1, cd1, cd2, cd4]
 
 prepare:
   max_frames_per_video: 60
@@ -67,9 +67,9 @@ segmenter:
 evaluate:
   samples: 300
   networks:
-    frechet: facebook/dinov2-small
-    mmd: facebook/dinov2-small
-    perceptual: facebook/dinov2-small
+    frechet: &judge google/vit-base-patch16-224
+    mmd: *judge
+    perceptual: *judge
 
 downstream:
   steps: 300
@@ -77,7 +77,7 @@ downstream:
   warmup_steps: 20
   encoder: resnet18.a1_in1k
   models: [deeplabv3plus]
-  methods: [simulated, paper1, cd1]
+  methods: [simulated, painted, cd1]
   second_phases: [mixed]
   labelled_videos: [3]
 

@@ -10,7 +10,7 @@ domains:
     phantom: {videos: 2, frames_per_video: 2}
     classes: {gallbladder: {}}
 
-methods: [cd1, cd4]
+methods: [painted, cd1, cd4]
 simulate: {scenes: 2}
 finetune: {steps: 2, batch_size: 1, mirror: false, gradient_checkpointing: true}
 # Student, target, teacher and Adam's state do not fit in 24 GB without LoRA.
@@ -19,9 +19,11 @@ recolor: {maps: 1}
 translate:
   control: {edges: 0.5, depth: 0.65}
 
+painter: {steps: 2, batch_size: 1, width: 64, levels: 5, crop: 448, critic: facebook/dinov2-base}
+finisher: {steps: 2, batch_size: 1}
 labeller: {scenes: 2, steps: 2}
 segmenter: {steps: 2}
 evaluate:
   cross_validate: false
-  networks: {frechet: &small facebook/dinov2-small, mmd: *small, perceptual: *small}
+  networks: {frechet: &judge google/vit-base-patch16-224, mmd: *judge, perceptual: *judge}
 downstream: {steps: 2, batch_size: 2, models: [deeplabv3plus], encoder: resnet18.a1_in1k}

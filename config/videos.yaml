@@ -5,7 +5,7 @@ frames: data/videos
 
 size: [224, 128]
 base: small
-methods: [simulated, recolored, cd1]
+methods: [simulated, recolored, painted, cd1]
 
 prepare:
   max_frames: 600
@@ -39,9 +39,9 @@ translate:
 evaluate:
   samples: 300
   networks:
-    frechet: facebook/dinov2-small
-    mmd: facebook/dinov2-small
-    perceptual: facebook/dinov2-small
+    frechet: &judge google/vit-base-patch16-224
+    mmd: *judge
+    perceptual: *judge
 
 # These train only if a domain has `labelled` frames.
 downstream:
@@ -50,7 +50,7 @@ downstream:
   warmup_steps: 20
   encoder: resnet18.a1_in1k
   models: [deeplabv3plus]
-  methods: [cd1]
+  methods: [simulated, painted]
   second_phases: [mixed]
 
 resources:

@@ -23,3 +23,14 @@ def labelled_call(shape):
 def dataset_parts(folder):
     """The job writes images/ and masks/ beside these."""
     return [f"{folder}/{file}" for file in ("classes.json", "dataset.json", "manifest.csv")]
+
+
+def painter_call(settings):
+    return call(
+        "critic.game:train_painter",
+        watch=lambda w: model_digest(settings.critic),
+        scored=lambda w: plan[w].scored_classes,
+        shape=lambda w: plan[w].shape,
+        settings=settings,
+        seed=study.seed,
+    )

@@ -52,9 +52,9 @@ rule label_tokens:
         **call(
             "segment.bank:encode_set",
             watch=lambda w: [model_digest(name) for name in (ENCODING.backbone, ENCODING.snap) if name],
-            kind=lambda w: w.images,
+            kind=lambda w: "synthetic" if w.images == "translated" else w.images,
             encoding=ENCODING,
-            most=lambda w: study.labeller.scenes if w.images == "synthetic" else study.labeller.frames,
+            most=lambda w: study.labeller.frames if w.images in ("frames", "labelled") else study.labeller.scenes,
             shape=lambda w: plan[w].scaled(study.labeller.side),
         ),
     log:
@@ -76,7 +76,7 @@ rule label_train:
     params:
         **call(
             "segment.self_training:train_labeller",
-            uses_scenes=lambda w: w.row == WITH_SCENES.name,
+            uses_scenes=lambda w: w.row != WITHOUT_SCENES.name,
             patients=lambda w: patients_in(w.budget),
             scored=lambda w: plan[w].scored_classes,
             encoding=ENCODING,
@@ -136,11 +136,13 @@ rule label_apply:
 
 use rule label_apply as label_budget with:
     input:
-        labeller=fill(paths.run, model=LABELLER, row=WITH_SCENES.name),
+        labeller=lambda w: runs.teaching_labeller(plan[w], w),
         frames=lambda w: plan[w].labeller_frames,
         tokens=fill(paths.tokens, images="frames"),
     output:
         dataset_parts(paths.teaching_frames),
+    wildcard_constraints:
+        budget=r"\d+|all|first",
     log:
         f"{LOGS}/label_budget/{{domain}}/{{budget}}/{{seed}}.log",
     threads: cpus("label_budget")

@@ -2,7 +2,7 @@ rule segmenter_train:
     input:
         unpack(lambda w: runs.real_masks(plan[w], w.budget)),
         manifest=lambda w: runs.teaching_manifest(plan[w], w),
-        synthetic=lambda w: plan[w].labeller_scenes,
+        synthetic=lambda w: plan[w].labeller_images(runs.labeller_set),
     output:
         out=directory(fill(paths.run, model=FAST)),
     params:

@@ -69,7 +69,7 @@ def train_tiny_models(folder, runtime=CPU):
     make_frame_controls(frames, "flat", controls, runtime)
     finetune(base, latents, Finetune(**brief), 0, teacher, curves, runtime)
     train_control(teacher, latents, controls, Control(**brief), 0, controlnet, curves, runtime)
-    settings = Distill(**brief, adversarial_weight=0.1)
+    settings = Distill(**brief)
     distill(teacher, latents, settings, 0, student, curves, runtime, controlnet, controls, "flat")
     return folder
 

@@ -6,13 +6,13 @@ domains:
   phantom:
     phantom: {videos: 6, frames_per_video: 4}
     classes: {gallbladder: {}, tool: {}}
-methods: [recolored, cd1, cd4, sdedit25, sdedit50, sdedit75, dpmpp3, dpmpp10, dpmpp20,
+methods: [recolored, painted, cd1, cd4, sdedit25, sdedit50, sdedit75, dpmpp3, dpmpp10, dpmpp20,
           cyclediffusion, lcsd, cyclegan, cut, constructs, lapmunit]
 prepare: {held_out_share: 0.34}
 simulate: {scenes: 8}
 finetune: {steps: 3, batch_size: 2, prompt_per_video: true}
 control: {steps: 3, batch_size: 2}
-distill: {steps: 3, batch_size: 2, adversarial_weight: 0.1}
+distill: {steps: 3, batch_size: 2}
 recolor: {maps: 2, samples: 32}
 autoencoder: {enabled: true, start: null, steps: 2, batch_size: 2}
 translate:

@@ -6,6 +6,7 @@ from helpers import CPU, SHAPE, load
 
 from surgsynth.bench.feed import feed_case
 from surgsynth.bench.memory import watch_memory
+from surgsynth.bench.painted import painted_case
 from surgsynth.bench.predict import predict_case
 from surgsynth.bench.read_video import read_video_case
 from surgsynth.bench.recolor import recolor_case
@@ -13,6 +14,7 @@ from surgsynth.bench.run import measure
 from surgsynth.bench.training import training_case
 from surgsynth.bench.translation import translation_cases
 from surgsynth.config.sections import Distill, Finetune, Recolor
+from surgsynth.diffusion.base import tiny_vae
 
 
 def test_both_sides_do_the_same_work(trained, tmp_path, monkeypatch):
@@ -99,3 +101,11 @@ def test_both_sides_feed_every_scene(tmp_path):
         side.run(out)
         shapes = [load(file).shape for file in out.rglob("*.png") if file.parent.name != "masks"]
         assert shapes == [(48, 64, 3)] * 3
+
+
+def test_the_painter_and_its_peer_write_the_same_files(tmp_path):
+    case = painted_case(tmp_path, SHAPE, 3, tiny_vae(), CPU)
+    for number, side in enumerate((case.ours, case.peer)):
+        side.run(out := tmp_path / str(number))
+        shapes = [load(file).shape for file in sorted(out.rglob("*.png"))]
+        assert shapes == [(48, 64, 3)] * side.count + [(48, 64)] * side.count

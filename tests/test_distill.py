@@ -63,7 +63,7 @@ def test_one_step_of_the_student_matches_the_teachers_many():
 
     def loss(batch):
         noisy = SCHEDULE.add_noise(batch["x"], batch["noise"], batch["t"])
-        return consistency_loss(SCHEDULE, student, target, exact_teacher, noisy, batch["t"])[0]
+        return consistency_loss(SCHEDULE, student, target, exact_teacher, noisy, batch["t"])
 
     trainer.run(
         Task([Objective("toy", student, loss, 1e-2, average=target, decay=0.5)], example), ""

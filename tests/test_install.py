@@ -14,6 +14,8 @@ base: tiny
 size: [64, 48]
 domains: {phantom: {phantom: {videos: 3, frames_per_video: 2}}}
 methods: [cd1]
+downstream: {methods: null}
+translate: {finish: false}
 simulate: {scenes: 3}
 finetune: {steps: 1}
 control: {steps: 1}

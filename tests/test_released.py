@@ -44,3 +44,12 @@ def test_data_sets_are_exported_whole(tmp_path, method, is_private):
 def test_a_model_keeps_its_description():
     stored = json.loads((OLD / "student" / "surgsynth.json").read_text())
     assert stored.items() <= ModelInfo.read(OLD / "student").model_dump(mode="json").items()
+
+
+def test_a_study_that_scores_with_dinov2_goes_on_without_the_painter():
+    for name in ("demo", "endoscapes-cpu"):
+        study = read_study(
+            [OLD / "config" / f"{name}.yaml"], {"distill": {"adversarial_weight": 1}}
+        )
+        assert "cd1" in study.methods
+        assert not study.paints

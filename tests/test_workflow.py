@@ -23,8 +23,9 @@ from surgsynth.workflow.resources import NEEDS
 
 pytestmark = pytest.mark.xdist_group("workflow")
 PATIENT = "Müller [1954]"
-RIVALS = [name for name in METHODS if "student" not in METHODS[name].inputs][2:]
+RIVALS = [name for name in METHODS if "student" not in METHODS[name].inputs][3:]
 IMAGE_COUNTS = dict.fromkeys(RIVALS, 4) | {"recolored": 8, "cd1": 8, "cd4": 5, "lapmunit": 8}
+IMAGE_COUNTS |= {"painted": 8}
 OWN_DATA = {
     "domains": {
         "phantom": None,
@@ -121,6 +122,12 @@ def test_the_models_need_nothing_else_and_real_frames_stay_private(folder, tmp_p
     assert set(rows) == {"with_scenes@0", "with_scenes@all", "without_scenes@all", "taught@all"}
 
 
+def test_a_labeller_on_painted_scenes_follows_one_on_plain_scenes(folder):
+    (folder / "change.yaml").write_text("name: loop\nlabeller: {synthetic: painted}")
+    jobs = planned_jobs(folder, "label", study=(SMOKE, "own.yaml", "change.yaml"))
+    assert (jobs["label_train"], jobs["painter_train"], jobs["label_tokens"]) == (2, 1, 4)
+
+
 def test_the_segmenter_waits_for_no_diffusion_stage(folder):
     study = (SMOKE, "own.yaml", "change.yaml")
     for synthetic, waits in (("simulated", False), ("cd1", True)):
@@ -143,9 +150,10 @@ def test_what_is_shared_names_no_patient_and_needs_no_network(folder):
     assert "<i>" not in page
 
 
-def test_the_command_gives_the_workflows_images(folder, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("name", "method"), [("student", "cd1"), ("painter", "painted")])
+def test_the_command_gives_the_workflows_images(folder, tmp_path, monkeypatch, name, method):
     monkeypatch.chdir(folder)
-    model, study = "results/smoke/models/clinic/student", [str(SMOKE), "own.yaml"]
+    model, study = f"results/smoke/models/clinic/{name}", [str(SMOKE), "own.yaml"]
     arguments = [
         "--model",
         model,
@@ -158,7 +166,8 @@ def test_the_command_gives_the_workflows_images(folder, tmp_path, monkeypatch):
     ]
     assert main(["translate", *arguments]) == 0
     assert json.loads((tmp_path / "dataset.json").read_text())["privacy"]["near_copies"] == 0
-    ours, workflows = images_in(tmp_path), images_in(folder / "results/smoke/datasets/clinic/cd1")
+    ours = images_in(tmp_path)
+    workflows = images_in(folder / "results/smoke/datasets/clinic" / method)
     assert max(abs(ours[name] - workflows[name]).mean() for name in workflows) < 1
 
 
@@ -182,14 +191,16 @@ RETEXTURING = SCORING | {"baselines_textures", "translate_shard"}
 DOWNSTREAM = {"downstream_train", "evaluate_segmenter"}
 FAST = {"segmenter_train", "evaluate_segmenter", "segmenter_model", "segmenter_sheet"}
 LABELLER = FAST | {"label_train", "evaluate_labeller", "label_model", "label_apply", "label_card"}
-TRANSLATION = SCORING | DOWNSTREAM | {"translate_shard", "report_ablation"}
+FINISHING = SCORING | DOWNSTREAM | {"finisher_train", "translate_shard", "report_curves"}
+PAINTING = FINISHING | {"painter_train"}
+TRANSLATION = FINISHING | {"report_ablation"}
 RECOLORING = TRANSLATION | {"recolor_fit", "translate_plain", "translate_encode"}
-DISTILLATION = TRANSLATION | {"distill_train", "report_curves"}
+DISTILLATION = TRANSLATION | {"distill_train"}
 GENERATOR = (
     DISTILLATION
     | RECOLORING
     | {"finetune_latents", "finetune_train", "control_images", "control_train"}
-    | {"autoencoder_train", "baselines_train"}
+    | {"autoencoder_train", "baselines_train", "painter_train", "label_budget"}
 )
 
 
@@ -199,7 +210,6 @@ GENERATOR = (
         ("translate: {strength: 0.4}", TRANSLATION, 3),
         ("recolor: {maps: 1}", RECOLORING, 3),
         ("distill: {steps: 4}", DISTILLATION, 3),
-        ("control: {steps: 4}", DISTILLATION | {"control_train"}, 3),
         ("finetune: {steps: 4}", DISTILLATION | {"control_train", "finetune_train"}, 3),
         ("downstream: {steps: 3}", DOWNSTREAM | {"evaluate_consistency"}, 7),
         ("downstream: {seeds: [0, 1]}", DOWNSTREAM | {"label_train", "evaluate_labeller"}, 7),
@@ -208,7 +218,9 @@ GENERATOR = (
             RETEXTURING | DOWNSTREAM | {"label_train", "evaluate_labeller"},
             3,
         ),
-        ("labeller: {rounds: 2}", LABELLER, 0),
+        ("labeller: {rounds: 2}", LABELLER | PAINTING | {"label_budget"}, 3),
+        ("painter: {hold: 2}", PAINTING, 3),
+        ("painter: {looks: 2}", SCORING | {"translate_shard"}, 0),
         ("segmenter: {steps: 3}", FAST, 0),
         ("cut: {steps: 3}", SCORING | {"baselines_train", "translate_shard", "report_curves"}, 0),
         ("lapmunit: {styles: 3}", SCORING | {"translate_shard"}, 0),

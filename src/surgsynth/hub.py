@@ -8,8 +8,8 @@ from pathlib import Path
 from surgsynth.config.study import SD15_TILE
 from surgsynth.errors import UserError
 
-# A tiny network that is built on the spot, for tests.
-RANDOM_VIT = "random-dinov2"
+# Tiny networks that are built on the spot, for tests. Each one's place is its seed.
+RANDOM_VITS = ("random-dinov2", "random-dinov2-critic")
 WEIGHTS = "diffusion_pytorch_model.safetensors"
 
 

@@ -14,7 +14,8 @@ import torch
 from surgsynth.bench.case import Case, Side
 from surgsynth.bench.feed import feed_case
 from surgsynth.bench.memory import watch_memory
-from surgsynth.bench.names import TRANSLATION
+from surgsynth.bench.names import TRAININGS, TRANSLATION
+from surgsynth.bench.painted import painted_case
 from surgsynth.bench.predict import predict_case
 from surgsynth.bench.read_video import read_video_case
 from surgsynth.bench.recolor import recolor_case
@@ -22,11 +23,12 @@ from surgsynth.bench.training import training_case
 from surgsynth.bench.translation import translation_cases
 from surgsynth.config.sections import Distill, Finetune, Recolor
 from surgsynth.device import choose_compute
-from surgsynth.diffusion.full_size import save_random_models
+from surgsynth.diffusion.full_size import random_vae, save_random_models
 from surgsynth.progress import log
 from surgsynth.runtime import Runtime, hardware
 
 SHAPE, RECOLORED_SCENES, FED_SCENES = (512, 512), 1000, 96
+PAINTED_SHAPE, PAINTED_SCENES = (224, 128), 200
 VIDEO_SHAPE, VIDEO_SECONDS, VIDEO_SAMPLES = (1920, 1080), 3600, 60
 # Two optimisers' state for all of SD's weights would not fit a small machine, hence LoRA.
 TRAINING: dict[str, dict[str, Any]] = {
@@ -54,9 +56,11 @@ def _cases(names: Collection[str], work: Path, runtime: Runtime) -> Iterator[Cas
         yield read_video_case(work, VIDEO_SHAPE, VIDEO_SECONDS, VIDEO_SAMPLES)
     if "feed" in names:
         yield feed_case(work, SHAPE, FED_SCENES, runtime)
+    if "painted" in names:
+        yield painted_case(work, PAINTED_SHAPE, PAINTED_SCENES, random_vae(), runtime)
     if "predict" in names:
         yield predict_case(work, runtime)
-    if set(names) & {*TRANSLATION, "finetune", "distill"}:
+    if set(names) & {*TRANSLATION, *TRAININGS}:
         save_random_models(models)
     if set(names) & set(TRANSLATION):
         yield from (c for c in translation_cases(models, work, SHAPE, runtime) if c.name in names)

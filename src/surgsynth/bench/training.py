@@ -60,7 +60,7 @@ def training_case(base: Path, work: Path, settings: Finetune | Distill, runtime:
 
     if isinstance(settings, Distill):
         job = Distillation(shop, settings, None)
-        name, task = "distill", Task(job.objectives, job.example)
+        name, task = "distill", Task([job.student], job.example)
         teacher = compute.frozen(shop.load_unet())
         loss = _plain_distillation(shop, job.student, teacher, embedded(""))
     else:
@@ -119,6 +119,6 @@ def _plain_distillation(
             return lambda x, t: unet(x, t, prompt, timestep_cond=embed_guidance(guidance)).sample
 
         networks = reading(student.module), reading(student.result), guided_teacher
-        return consistency_loss(shop.schedule, *networks, noisy, t)[0]
+        return consistency_loss(shop.schedule, *networks, noisy, t)
 
     return loss

@@ -19,8 +19,8 @@ class Method:
     needs_gpu: bool = True
 
 
-def _distilled(steps: int, section: str = "sampling") -> Method:
-    inputs = ("student", "latents", "colors", "light")
+def _distilled(steps: int, section: str, *more: str) -> Method:
+    inputs = ("student", "latents", "colors", "light", *more)
     return Method("translate.consistency:translator", inputs, section, {"steps": steps})
 
 
@@ -36,7 +36,9 @@ def _gan(module: str, section: str, builder: str, *inputs: str, **options: Any) 
 METHODS = {
     "simulated": Method("translate.plain:translator", needs_gpu=False),
     "recolored": Method("translate.plain:translator", ("colors",), needs_gpu=False),
-    **{f"cd{steps}": _distilled(steps) for steps in (1, 2, 4)},
+    "painted": Method("translate.painted:PaintTranslator", ("painter",), "painting"),
+    **{f"cd{steps}": _distilled(steps, "sampling", "finisher") for steps in (1, 2, 4)},
+    "draft": _distilled(1, "sampling"),
     "paper1": _distilled(1, "paper_sampling"),
     **{f"sdedit{n}": _on_teacher("sdedit:ddim", "sdedit", strength=n / 100) for n in (25, 50, 75)},
     **{f"dpmpp{n}": _on_teacher("sdedit:dpmpp", "sdedit", steps=n) for n in (3, 10, 20)},

@@ -16,6 +16,11 @@ class Phase:
     augmentation: Augmentation = "spatial"
     # In multiples of `downstream.steps`.
     length: int = 1
+    # If this is given, the set counts as so many labelled patients, and that sets its share.
+    worth: float = 0
+
+    def share_beside(self, patients: int) -> float:
+        return self.worth / (self.worth + patients) if self.worth else self.synthetic_share
 
     @property
     def uses_real(self) -> bool:
@@ -29,7 +34,7 @@ class Row:
     phase: Phase = Phase()
     # The row whose model this one goes on training.
     start: "Row | None" = None
-    # The real-only rows that its gain is measured against. The first trains for as long.
+    # The rows that its gain is measured against. The first trains for as long.
     rivals: tuple[str, ...] = ()
 
 
@@ -49,7 +54,10 @@ REAL_ROWS = (
     Row("real_spatial", "Real, colour and spatial"),
     EQUAL_STEPS,
 )
-SECOND_PHASE_SHARES = {"real": 0, "mixed": 0.5}
+# Few real frames by themselves make a segmenter forget the set. Many are crowded out by it.
+SECOND_PHASE_WORTH = {"real": 0, "mixed": 3}
+
+UNTRANSLATED = "simulated_only"
 
 LABELLER, FAST = "labeller", "segmenter"
 WITHOUT_SCENES = Row("without_scenes", "Labeller, no synthetic data")
@@ -58,15 +66,16 @@ TAUGHT = Row("taught", "Fast segmenter")
 
 
 def synthetic_only(method: str) -> Row:
-    return Row(f"{method}_only", f"{method} only", Phase(method, 1))
+    rivals = () if method == "simulated" else (UNTRANSLATED,)
+    return Row(f"{method}_only", f"{method} only", Phase(method, 1), rivals=rivals)
 
 
 def synthetic_then(method: str, second: str) -> Row:
-    share = SECOND_PHASE_SHARES[second]
+    worth = SECOND_PHASE_WORTH[second]
     return Row(
         f"{method}_then_{second}",
         f"{method}, then {second}",
-        Phase(method if share else None, share),
+        Phase(method if worth else None, worth=worth),
         synthetic_only(method),
         tuple(row.name for row in reversed(REAL_ROWS)),
     )
@@ -80,6 +89,6 @@ ROWS = {
         WITH_SCENES,
         TAUGHT,
         *map(synthetic_only, METHODS),
-        *(synthetic_then(method, second) for method in METHODS for second in SECOND_PHASE_SHARES),
+        *(synthetic_then(method, second) for method in METHODS for second in SECOND_PHASE_WORTH),
     )
 }

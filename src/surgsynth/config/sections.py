@@ -1,6 +1,6 @@
 """Each stage's settings, with the full study's values as defaults."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -10,6 +10,7 @@ from pydantic import (
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
+    model_validator,
 )
 
 from surgsynth.config.methods import known_method
@@ -81,7 +82,14 @@ class Distill(DiffusionTraining):
     lora_rank: PositiveInt | None = None
     ema: float = Field(default=0.95, ge=0, lt=1)
     guidance: tuple[Guidance, Guidance] = (4.5, 7.5)
-    adversarial_weight: NonNegativeFloat = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_latent_critic(cls, values: Any) -> Any:
+        """Studies of 0.2.0 may weigh a critic that the finisher has replaced."""
+        if isinstance(values, dict):
+            return {key: value for key, value in values.items() if key != "adversarial_weight"}
+        return values
 
 
 class LightAutoencoder(Training):
@@ -109,6 +117,7 @@ class Sampling(Section):
 
 
 class Translate(Sampling):
+    finish: bool | None = None
     batch_size: PositiveInt | None = Field(default=None, exclude=True)
     shard_size: PositiveInt = 1000
     max_scenes: dict[MethodName, PositiveInt] = {}
@@ -156,6 +165,7 @@ class Downstream(Segmenter):
     )
     methods: list[MethodName] | None = None
     second_phases: list[SecondPhase] = Field(default=["real", "mixed"], min_length=1)
+    short_rows: bool = True
     seeds: list[int] = Field(default=[0, 1, 2], min_length=1)
     labelled_videos: list[Budget] = Field(default=["all"], min_length=1)
 

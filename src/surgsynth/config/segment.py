@@ -59,5 +59,7 @@ class FastSegmenter(FastTraining):
 TINY_DEFAULTS: dict[str, dict[str, Any]] = {
     "labeller": {"backbone": "random-dinov2", "snap": None, "side": 42, "scenes": 4}
     | {"steps": 2, "rounds": 1},
+    "painter": {"critic": "random-dinov2-critic", "steps": 2, "batch_size": 2, "width": 4},
+    "finisher": {"steps": 2, "batch_size": 2, "scenes": 4},
     "segmenter": {"encoder": "test_resnet", "pretrained": False, "side": 32, "steps": 2},
 }

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from surgsynth.config import rivals, sections
 from surgsynth.config.methods import METHODS, Method
+from surgsynth.config.paint import Finisher, Painter, Painting, are_akin
 from surgsynth.config.prepare import Prepare
 from surgsynth.config.sections import USUAL_SCALES, ControlKind, MethodName, Sampling, Section, Size
 from surgsynth.config.segment import TINY_DEFAULTS, FastSegmenter, Labeller
@@ -55,7 +56,7 @@ class Study(Section):
     controlnets: dict[ControlKind, str] | None = None
     domains: dict[Name, Domain] = Field(min_length=1)
     methods: list[MethodName] = Field(
-        default=["simulated", "recolored", "cd1", "cd2", "cd4"], min_length=1
+        default=["simulated", "recolored", "painted", "cd1", "cd2", "cd4"], min_length=1
     )
     prepare: Prepare = Prepare()
     simulate: sections.Simulate = sections.Simulate()
@@ -65,6 +66,8 @@ class Study(Section):
     autoencoder: sections.LightAutoencoder = sections.LightAutoencoder()
     recolor: sections.Recolor = sections.Recolor()
     translate: sections.Translate = sections.Translate()
+    painter: Painter = Painter()
+    finisher: Finisher = Finisher()
     sweep: sections.Sweep = sections.Sweep()
     sdedit: rivals.Sdedit = rivals.Sdedit()
     cyclediffusion: rivals.CycleDiffusion = rivals.CycleDiffusion()
@@ -96,6 +99,9 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> "Study":
+        if "methods" not in self.model_fields_set and self.partial_judges:
+            # Such a study is older than the painter, and goes on without it.
+            self.methods.remove("painted")
         if problems := list(self._contradictions()):
             raise ValueError("\n  - ".join(problems))
         return self
@@ -127,8 +133,34 @@ class Study(Section):
                 yield f"{name}.accumulate: batch norm needs two images at a time"
         if self.labeller.synthetic not in ("simulated", *self.methods):
             yield f"labeller.synthetic: add {self.labeller.synthetic} to `methods` too"
+        for key in self.partial_judges if self.paints else ():
+            yield (
+                f"evaluate.networks.{key}: the painter is trained against DINOv2, which would "
+                "flatter it; score with another network, such as google/vit-base-patch16-224"
+            )
         if self.evaluate.cross_validate is True and self.evaluate.split == "test":
             yield "evaluate.cross_validate: folds replace the validation split; set `split: val`"
+
+    @property
+    def partial_judges(self) -> list[str]:
+        """The quality table's networks that the painter learns to please."""
+        return [key for key, name in self.evaluate.networks if are_akin(self.painter.critic, name)]
+
+    @property
+    def finishes(self) -> bool:
+        """By default, not in the paper's plain method, and not before a partial judge."""
+        if self.translate.finish is None:
+            return self.translate.blend and not self.partial_judges
+        return self.translate.finish
+
+    @property
+    def paints(self) -> bool:
+        inputs = {name for method in self.methods for name in METHODS[method].inputs}
+        return "painter" in inputs or ("finisher" in inputs and self.finishes)
+
+    @property
+    def painting(self) -> Painting:
+        return self.painter.part(Painting)
 
     @property
     def pretrained_controlnets(self) -> dict[ControlKind, str]:

@@ -21,7 +21,7 @@ SD_NOISE = {
     "set_alpha_to_one": False,
     "steps_offset": 1,
 }
-TEXT_WIDTH = 32
+TEXT_WIDTH, SMALL_WIDTHS = 32, (64, 96, 160)
 
 
 def make_base(name: str, out: Path) -> None:
@@ -35,7 +35,7 @@ def make_base(name: str, out: Path) -> None:
         shutil.copytree(hub.SD_VAE.fetch(), out / "vae", ignore=shutil.ignore_patterns("*.bin"))
     else:
         tiny_vae().save_pretrained(out / "vae")
-    small_unet((64, 96, 160) if name == "small" else (8, 16)).save_pretrained(out / "unet")
+    small_unet(SMALL_WIDTHS if name == "small" else (8, 16)).save_pretrained(out / "unet")
     # From scratch, predicting v gives usable one-step images far sooner than predicting noise.
     DDIMScheduler(**SD_NOISE, prediction_type="v_prediction").save_pretrained(out / "scheduler")
     save_text_model(out, length=16, hidden_size=TEXT_WIDTH, intermediate_size=2 * TEXT_WIDTH)

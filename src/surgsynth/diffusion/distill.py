@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from surgsynth.config.sections import ControlKind, Distill
 from surgsynth.diffusion.comparison import Comparison
-from surgsynth.diffusion.consistency import LatentCritic, consistency_loss, guided
+from surgsynth.diffusion.consistency import consistency_loss, guided
 from surgsynth.diffusion.denoiser import (
     FrozenControl,
     Steering,
@@ -24,9 +24,7 @@ from surgsynth.diffusion.schedule import GUIDANCE_WIDTH, embed_guidance, solver_
 from surgsynth.diffusion.trainable import Workshop, add_lora
 from surgsynth.fast_layers.streamline import streamlined
 from surgsynth.runtime import Runtime
-from surgsynth.training.task import Batch, Objective, Task
-
-CRITIC_RATE = 1e-3
+from surgsynth.training.task import Batch, Task
 
 
 def add_guidance_input(unet: UNet2DConditionModel) -> None:
@@ -52,12 +50,6 @@ class Distillation:
             add_lora(student, settings.lora_rank)
         add_guidance_input(student)
         self.student = shop.objective("consistency", student, self.student_loss, average=True)
-        self.objectives = [self.student]
-        if settings.adversarial_weight:
-            self.critic = shop.compute.trainable(LatentCritic(student.config.in_channels))
-            self.student.betas = (0.5, 0.99)
-            critic = Objective("critic", self.critic, self.critic_loss, CRITIC_RATE, (0.5, 0.99))
-            self.objectives.append(critic)
 
     def example(self, rng: np.random.Generator) -> dict[str, object]:
         timestep = int(rng.choice(solver_timesteps(self.settings.max_strength)))
@@ -85,15 +77,7 @@ class Distillation:
         def target(x: Tensor, t: Tensor) -> Tensor:
             return self._average(x, t, prompt, embedded, steerings)
 
-        loss, answer = consistency_loss(self.shop.schedule, student, target, teacher, noisy, t)
-        if self.settings.adversarial_weight:
-            batch["answer"] = answer.detach()
-            loss = loss + self.settings.adversarial_weight * self.critic.miss(answer, 1, t)
-        return loss
-
-    def critic_loss(self, batch: Batch) -> Tensor:
-        real, generated, t = batch["latent"], batch["answer"], batch["t"]
-        return (self.critic.miss(real, 1, t) + self.critic.miss(generated, 0, t)) / 2
+        return consistency_loss(self.shop.schedule, student, target, teacher, noisy, t)
 
     def _steer(self, image: Tensor) -> list[Steering]:
         return [self.control.steer(image)] if self.control else []
@@ -120,7 +104,7 @@ def distill(
     job = Distillation(shop, settings, controlnet)
     guidance = sum(settings.guidance) / 2
     seen = Comparison(shop, job.teacher, job.student.result, guidance, job.control, control_kind)
-    shop.trainer.run(Task(job.objectives, job.example, seen.picture, seen.error), "distill")
+    shop.trainer.run(Task([job.student], job.example, seen.picture, seen.error), "distill")
     if not shop.trainer.is_main:
         return
     shop.save_pipeline(job.student.result, out)

@@ -29,7 +29,8 @@ class ModelInfo(Section):
     @classmethod
     def read(cls, folder: Path) -> "ModelInfo":
         if not (folder / INFO).is_file():
-            raise BadFile(folder, "is not a trained model; use results/<study>/models/*/student")
+            fix = "use results/<study>/models/*/student, or the painter beside it"
+            raise BadFile(folder, f"is not a trained model; {fix}")
         info = read_json(folder / INFO)
         if isinstance(info, dict) and info.get("format", 0) > FORMAT:
             raise BadFile(folder, "was saved by a newer surgsynth; upgrade to read it")

@@ -12,6 +12,16 @@ from surgsynth.files import atomic, require_new_folder
 TEXT_WIDTH = 768
 
 
+def random_vae() -> AutoencoderKL:
+    return AutoencoderKL(
+        block_out_channels=(128, 256, 512, 512),
+        down_block_types=("DownEncoderBlock2D",) * 4,
+        up_block_types=("UpDecoderBlock2D",) * 4,
+        layers_per_block=2,
+        sample_size=512,
+    )
+
+
 def save_random_models(out: Path) -> None:
     """`out/sd15` and `out/controlnet`, in the hub's layout."""
     require_new_folder(out)
@@ -21,13 +31,7 @@ def save_random_models(out: Path) -> None:
         unet = UNet2DConditionModel(sample_size=64, cross_attention_dim=TEXT_WIDTH)
         unet.save_pretrained(base / "unet")
         ControlNetModel(cross_attention_dim=TEXT_WIDTH).save_pretrained(folder / "controlnet")
-        AutoencoderKL(
-            block_out_channels=(128, 256, 512, 512),
-            down_block_types=("DownEncoderBlock2D",) * 4,
-            up_block_types=("UpDecoderBlock2D",) * 4,
-            layers_per_block=2,
-            sample_size=512,
-        ).save_pretrained(base / "vae")
+        random_vae().save_pretrained(base / "vae")
         scheduler = PNDMScheduler.from_config(SD_NOISE, skip_prk_steps=True)
         scheduler.register_to_config(clip_sample=False)
         scheduler.save_pretrained(base / "scheduler")

@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from surgsynth.config.rows import ROWS, WITH_SCENES, Run
+from surgsynth.config.rows import ROWS, UNTRANSLATED, WITH_SCENES, Run
 from surgsynth.evaluate.results import GAIN, HIGH, LOW, PATIENTS
 from surgsynth.report.tables import MODELS, downstream_rows
 
@@ -21,6 +21,15 @@ def answers(metrics: pd.DataFrame, domain: str, row: str) -> list[str]:
     return [_answer(own, row, str(model), str(budget)) for (model, budget), own in groups]
 
 
+def translation_answers(metrics: pd.DataFrame, domain: str, row: str) -> list[str]:
+    """Whether that row's set teaches more than the scenes that it was made from."""
+    rows, first = downstream_rows(metrics[metrics["domain"] == domain]), ROWS[row].start
+    if first is None or not first.rivals or UNTRANSLATED not in set(rows["row"]):
+        return []
+    models = rows[rows["budget"] == "0"].groupby("model", sort=False)
+    return [_answer(own, first.name, str(model), "0") for model, own in models]
+
+
 def _answer(rows: pd.DataFrame, row: str, model: str, budget: str) -> str:
     means = rows.groupby(["row", "metric"])["value"].mean()
     ours = means[row]
@@ -35,10 +44,12 @@ def _answer(rows: pd.DataFrame, row: str, model: str, budget: str) -> str:
         if low > 0 or high < 0:
             verdict = "Yes, it helped." if low > 0 else "No, it did harm."
         interval = f"95% interval {low:+.3f} to {high:+.3f}"
+    labels, rival = f"the masks of {_counted(budget, 'patient')}", "at best on real frames alone"
+    if budget == "0":
+        labels, rival = "no real mask", "on the untranslated scenes"
     return (
-        f"{verdict} With the masks of {_counted(budget, 'patient')}, {MODELS[model]} scores "
-        f"{ours['Dice']:.3f} Dice when it trains on {ROWS[row].title}, and {best:.3f} at best on "
-        f"real frames alone: {gain:+.3f} ({interval}; "
+        f"{verdict} With {labels}, {MODELS[model]} scores {ours['Dice']:.3f} Dice when it trains "
+        f"on {ROWS[row].title}, and {best:.3f} {rival}: {gain:+.3f} ({interval}; "
         f"{_counted(f'{patients:.0f}', 'held-out patient')}, {_counted(str(seeds), 'seed')})."
     )
 

@@ -147,8 +147,9 @@ def _downstream(rows: pd.DataFrame) -> Table:
         "Segmenters scored on held-out patients: means over the named classes that the truth "
         "shows, ± standard deviation over seeds. Hausdorff distance is in pixels at the working "
         "size; a miss is a class that only one of prediction and truth shows in a frame, and costs "
-        "the frame's diagonal. The gain is over the best real-only row, with a 95% interval over "
-        "patients and seeds. In a mixed phase, half of the examples are real."
+        "the frame's diagonal. The gain is over the best real-only row or, with no labelled video, "
+        "over the untranslated scenes. It has a 95% interval over patients and seeds. In a mixed "
+        "phase, the synthetic set gets the share of three labelled videos."
     ) + FALSE_ALARM_NOTE * len(_false_alarms(rows))
     labels = ["Domain", "Model", "Labelled videos", "Training"]
     table = Table("downstream", caption, labels, [*OVERLAP, *_false_alarms(rows), Column(GAIN)])

@@ -19,10 +19,10 @@ DEPTHS = (0.5, 0.75, 1)
 def load_vit(name: str) -> Any:
     from transformers import AutoModel, Dinov2Config, Dinov2Model
 
-    if name != hub.RANDOM_VIT:
+    if name not in hub.RANDOM_VITS:
         return AutoModel.from_pretrained(hub.transformers_model(name).fetch())
     with torch.random.fork_rng([]):
-        torch.manual_seed(0)
+        torch.manual_seed(hub.RANDOM_VITS.index(name))
         return Dinov2Model(Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2))
 
 

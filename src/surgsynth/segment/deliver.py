@@ -18,7 +18,7 @@ def deliver_model(trained: Path, credits: list[str], out: Path, scores: Path | N
         shutil.copyfile(trained / file, out / file)
     if info.architecture == "labeller":
         for name, part in ((info.encoder, BACKBONE), (info.snap, SNAP)):
-            if name and name != hub.RANDOM_VIT:
+            if name and name not in hub.RANDOM_VITS:
                 _copy_pretrained(hub.transformers_model(name), out / part)
     titles = {"encoder": model_title(info.encoder), "snap": info.snap and model_title(info.snap)}
     info.model_copy(update=titles).write(out)

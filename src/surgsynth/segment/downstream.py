@@ -34,12 +34,12 @@ def train_row(
     start: Path | None = None,
 ) -> None:
     """`manifest` is the synthetic set's, and `start` the model of an earlier phase."""
-    mix = []
+    mix, share = [], phase.share_beside(patients_within(labelled, patients))
     if manifest:
-        mix.append((synthetic_images(manifest, scene_classes, shape), phase.synthetic_share))
+        mix.append((synthetic_images(manifest, scene_classes, shape), share))
     if phase.uses_real:
         real = real_images(labelled, "train", real_classes, shape, patients)
-        mix.append((real, 1 - phase.synthetic_share))
+        mix.append((real, 1 - share))
     info = SegmenterInfo(
         architecture=architecture,
         encoder=settings.encoder,

@@ -17,11 +17,9 @@ from surgsynth.simulate.camera import Camera
 from surgsynth.simulate.classes import CLASSES, phantom_video
 from surgsynth.simulate.instruments import build_instruments
 from surgsynth.simulate.materials import patient_materials
+from surgsynth.simulate.phantom import CAST, as_video, lifelike
 from surgsynth.simulate.raster import FAR, rasterise
 from surgsynth.simulate.shading import shade
-
-# The phantom's warmer light gives recolouring something to do.
-PHANTOM_BALANCE = np.array([1.08, 0.88, 0.84])
 
 
 def render_scene(name: str, shape: Shape, seed: int, phantom_patient: int | None = None) -> Scene:
@@ -29,7 +27,8 @@ def render_scene(name: str, shape: Shape, seed: int, phantom_patient: int | None
     patient = rng_for(seed, "patient", phantom_patient if is_phantom else name)
     materials, camera = patient_materials(patient), Camera.draw(patient)
     if is_phantom:
-        camera = replace(camera, balance=camera.balance * PHANTOM_BALANCE)
+        materials = lifelike(materials, patient)
+        camera = replace(camera, balance=camera.balance * CAST)
     rng = rng_for(seed, "pose", name)
     anatomy = build_anatomy(rng, materials)
     surfaces = anatomy.surfaces + build_instruments(rng, anatomy)
@@ -38,6 +37,7 @@ def render_scene(name: str, shape: Shape, seed: int, phantom_patient: int | None
     image, inside = camera.record(shade(view, used, rng, detail=float(is_phantom)), rng)
     labels = np.array([CLASSES[material.label] for material in used], np.uint8)
     mask = np.where(inside, labels[view.surface], CLASSES["background"]).astype(np.uint8)
+    image = as_video(image, rng) if is_phantom else image
     return Scene(name, image, mask, np.where(inside, view.depth / FAR, 1))
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from surgsynth import hub
 from surgsynth.color.bank import ColorBank
+from surgsynth.config.paint import Painting
 from surgsynth.config.sections import USUAL_SCALES, ControlKind, Sampling
 from surgsynth.data.labelled import Scene
 from surgsynth.diffusion.denoiser import Steering
@@ -18,6 +19,7 @@ from surgsynth.errors import UserError
 from surgsynth.runtime import Runtime
 from surgsynth.translate.blend import blend
 from surgsynth.translate.latent import LatentTranslator
+from surgsynth.translate.painted import PaintTranslator
 
 Pretrained = Mapping[ControlKind, str]
 
@@ -41,6 +43,7 @@ class ConsistencyTranslator(LatentTranslator):
         runtime: Runtime,
         latents: Path | None = None,
         light: Path | None = None,
+        finisher: Path | None = None,
     ) -> None:
         info = ModelInfo.read(model)
         guidance, known = (
@@ -56,6 +59,7 @@ class ConsistencyTranslator(LatentTranslator):
             own = info.trained_control and model / CONTROLNET
             self.add_control(kind, own or hub.diffusers_model(controlnets[kind]).fetch(), scale)
         self.step_counts, self.blends = step_counts, settings.blend
+        self.finisher = finisher and PaintTranslator(finisher, Painting(), seed, runtime)
         schedule = Schedule.load(model, self.compute.device)
         reads_guidance = self.unet.config.time_cond_proj_dim
         self.sampler = ConsistencySampler(
@@ -73,7 +77,8 @@ class ConsistencyTranslator(LatentTranslator):
         return self.facts | {"timesteps": list(map(int, timesteps))}
 
     def finish(self, scene: Scene, image: np.ndarray) -> np.ndarray:
-        return blend(scene, image, self.seed) if self.blends else image
+        draft = blend(scene, image, self.seed) if self.blends else image
+        return self.finisher.repaint(scene, draft) if self.finisher else draft
 
 
 def checked_guidance(info: ModelInfo, settings: Sampling, step_counts: Sequence[int]) -> float:
@@ -102,8 +107,9 @@ def translator(
     latents: Path | None = None,
     colors: Path | None = None,
     light: Path | None = None,
+    finisher: Path | None = None,
 ) -> ConsistencyTranslator:
     bank = ColorBank.load(colors) if colors else None
     return ConsistencyTranslator(
-        student, pretrained, settings, [steps], bank, seed, runtime, latents, light
+        student, pretrained, settings, [steps], bank, seed, runtime, latents, light, finisher
     )

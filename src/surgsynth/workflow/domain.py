@@ -79,6 +79,8 @@ class DomainPlan:
             count = self.study.simulate.scenes
         if method in self.study.sweep_cells:
             return min(count, self.study.sweep.scenes)
+        if method == "draft":
+            return min(count, self.study.finisher.scenes)
         return min(count, self.study.translate.max_scenes.get(str(method), count))
 
     def shard_count(self, method: str) -> int:
@@ -103,8 +105,12 @@ class DomainPlan:
         return self.classes if self.labelled else {}
 
     def labeller_images(self, kind: str) -> str:
-        real = self.labeller_frames if kind == "frames" else self.labeller_labelled
-        return self.labeller_scenes if kind == "synthetic" else real
+        return {
+            "frames": self.labeller_frames,
+            "labelled": self.labeller_labelled,
+            "synthetic": self.paths.scenes if self.settings.scenes else self.paths.labeller_scenes,
+            "translated": fill(self.paths.manifest, method=self.study.labeller.synthetic),
+        }[kind]
 
     @property
     def labeller_frames(self) -> str:
@@ -113,13 +119,6 @@ class DomainPlan:
     @property
     def labeller_labelled(self) -> str:
         return self.paths.larger_labelled if self.needs_larger_frames else self.paths.labelled
-
-    @property
-    def labeller_scenes(self) -> str:
-        """The labeller's synthetic images: a folder of scenes, or a data set's manifest."""
-        if (method := self.study.labeller.synthetic) != "simulated":
-            return fill(self.paths.manifest, method=method)
-        return self.paths.scenes if self.settings.scenes else self.paths.labeller_scenes
 
 
 def _without_labels(source: Source) -> Source:

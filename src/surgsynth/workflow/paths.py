@@ -27,6 +27,8 @@ class Paths:
         self.student = f"{models}/student"
         self.light = f"{models}/autoencoder"
         self.colors = f"{models}/colors.npz"
+        self.painter = f"{models}/painter"
+        self.finisher = f"{models}/finisher"
         self.gan = f"{models}/{{method}}"
 
         self.encoded = f"{work}/{{encoded}}/{{shard}}"

@@ -42,18 +42,21 @@ def _models_by_rule(study: Study) -> Iterator[tuple[str, Weights]]:
             yield "translate_shard", hub.diffusers_model(name)
     for name in study.pretrained_controlnets.values():
         yield "report_ablation", hub.diffusers_model(name)
+    if study.paints and study.painter.critic not in hub.RANDOM_VITS:
+        for rule in ("painter_train", "finisher_train"):
+            yield rule, hub.transformers_model(study.painter.critic)
     named: dict[str, Weights] = {"inception": hub.INCEPTION, "clip": hub.CLIP}
     for name in study.evaluate.networks.model_dump().values():
         if name == "lpips":
             yield "evaluate_lpips", hub.VGG
-        elif name != hub.RANDOM_VIT:
+        elif name not in hub.RANDOM_VITS:
             yield "evaluate_features", named.get(name, hub.transformers_model(name))
     scored = any(domain.labelled or domain.phantom for domain in study.domains.values())
     if scored and study.downstream.pretrained:
         yield "downstream_train", hub.timm_encoder(study.downstream.encoder)
     for encoder in (study.labeller.backbone, study.labeller.snap):
         for rule in ("label_tokens", "label_train", "label_model", "label_apply", "label_budget"):
-            if encoder and encoder != hub.RANDOM_VIT:
+            if encoder and encoder not in hub.RANDOM_VITS:
                 yield rule, hub.transformers_model(encoder)
     if study.segmenter.pretrained:
         yield "segmenter_train", hub.timm_encoder(study.segmenter.encoder)
@@ -97,7 +100,7 @@ def input_problems(plan: Plan) -> Iterator[Finding]:
         yield Finding(f"resources.{rule}", "no such rule; `snakemake --list-rules` lists them")
     trained = {rule.partition("_")[0]: rule for rule in (*SEVERAL_GPUS, "downstream_train")}
     trained |= {name: "baselines_train" for name in study.methods if METHODS[name].contest}
-    trained |= {"autoencoder": "autoencoder_train"}
+    trained |= {name: f"{name}_train" for name in ("autoencoder", "painter", "finisher")}
     trained |= {"labeller": "label_train", "segmenter": "segmenter_train"}
     for stage, rule in trained.items():
         parts = getattr(study, stage).accumulate * max(1, need_of(study, rule).gpus)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from surgsynth.config.methods import METHODS, Method
+from surgsynth.config.paint import PainterTraining
 from surgsynth.config.rivals import LapMunit
 from surgsynth.config.sections import Section
-from surgsynth.datasets.credits import frame_credits, model_credit, source_credit
+from surgsynth.datasets.credits import frame_credits, model_credit, model_title, source_credit
 from surgsynth.workflow.domain import DomainPlan
 from surgsynth.workflow.fingerprint import code_digest, file_stamp, model_digest
 from surgsynth.workflow.paths import fill
@@ -37,6 +38,8 @@ class Recipe:
         paths = {
             "student": at.student,
             "teacher": at.teacher,
+            "painter": at.painter,
+            "finisher": study.finishes and at.finisher,
             "weights": fill(at.gan, method=self.name),
             "colors": study.recolor.enabled and at.colors,
             "light": study.autoencoder.enabled and at.light,
@@ -60,6 +63,8 @@ class Recipe:
         behind = {
             "student": ["finetune", *own_control, "distill"],
             "teacher": ["finetune"],
+            "painter": ["painter"],
+            "finisher": ["painter", "finisher"],
             "weights": [self.name],
             "light": ["autoencoder"],
             "edge_controlnet": [f"control{self._edges}"],
@@ -89,7 +94,12 @@ class Recipe:
             record["labelled_patients"] = Runs(study).smallest_budget or "all"
         if "finetune" in self.trainings:
             record |= {"base": model_credit(study.base), "size": self.domain.shape}
-        other_names = {"control_edges": study.control.model_copy(update={"kind": "edges"})}
+        other_names = {
+            "control_edges": study.control.model_copy(update={"kind": "edges"}),
+            "painter": study.painter.part(PainterTraining).model_copy(
+                update={"critic": model_title(study.painter.critic)}
+            ),
+        }
         for name in self.trainings:
             record[name] = other_names.get(name) or getattr(study, name)
         if self.settings:
@@ -111,6 +121,11 @@ class Recipe:
             credits += [
                 f"Model: {model_credit(n)}" for n in (study.base, *self.pretrained.values())
             ]
+        if "painter" in self.trainings:
+            names = filter(
+                None, (study.painter.critic, study.labeller.backbone, study.labeller.snap)
+            )
+            credits += [f"Model: {model_credit(name)}" for name in dict.fromkeys(names)]
         return credits
 
 

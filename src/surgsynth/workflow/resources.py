@@ -32,6 +32,8 @@ NEEDS = {
     "control_train": Need(1, 8, 48_000, 720),
     "distill_train": Need(1, 8, 48_000, 720),
     "autoencoder_train": Need(1, 8, 16_000, 120),
+    "painter_train": Need(1, 8, 16_000, 240),
+    "finisher_train": Need(1, 8, 16_000, 60),
     "baselines_train": Need(1, 4, 16_000, 2880),
     "baselines_textures": Need(0, 1, 4_000, 60),
     "recolor_fit": Need(0, 4, 4_000, 30),

@@ -11,6 +11,9 @@ from surgsynth.config.study import Study
 from surgsynth.workflow.domain import DomainPlan
 from surgsynth.workflow.paths import fill
 
+# The labeller that teaches the painter, in a study whose own labeller learns from a translated set.
+FIRST_ROUND = "first_round"
+
 
 def patients_in(budget: str) -> int | None:
     return None if budget == "all" else int(budget)
@@ -25,6 +28,7 @@ class Runs:
         swept = map(rows.synthetic_only, study.sweep_cells)
         self.rows: dict[str, Row] = rows.ROWS | {row.name: row for row in swept}
         self.labeller_seeds = study.labeller.seeds or settings.seeds
+        self.labeller_set = "synthetic" if study.labeller.synthetic == "simulated" else "translated"
 
     @property
     def smallest_budget(self) -> int | None:
@@ -33,7 +37,8 @@ class Runs:
 
     @property
     def headline_row(self) -> str:
-        method = next((m for m in self.methods if m.startswith("cd")), self.methods[0])
+        ours = (m for start in ("painted", "cd") for m in self.methods if m.startswith(start))
+        method = next(ours, self.methods[0])
         return rows.synthetic_then(method, self.study.downstream.second_phases[-1]).name
 
     @cached_property
@@ -42,7 +47,8 @@ class Runs:
         settings = self.study.downstream
         chosen = [(rows.synthetic_only(method), "0") for method in self.methods]
         for number, budget in enumerate(map(str, settings.labelled_videos)):
-            chosen += [(row, budget) for row in ([rows.EQUAL_STEPS] if number else rows.REAL_ROWS)]
+            is_full = settings.short_rows and not number
+            chosen += [(row, budget) for row in (rows.REAL_ROWS if is_full else [rows.EQUAL_STEPS])]
             pairs = product(self.methods, settings.second_phases)
             chosen += [(rows.synthetic_then(*pair), budget) for pair in pairs]
         every = product(settings.models, chosen, settings.seeds)
@@ -99,8 +105,9 @@ class Runs:
     def labeller_inputs(self, domain: DomainPlan, wildcards: Any) -> dict[str, Any]:
         """With no budget, the labelled frames are no input at all."""
         inputs = self.real_masks(domain, wildcards.budget)
-        sets = ["frames", "synthetic", *inputs]
-        inputs["synthetic"] = domain.labeller_scenes
+        own = "synthetic" if wildcards.row == FIRST_ROUND else self.labeller_set
+        sets = ["frames", own, *inputs]
+        inputs["synthetic"] = domain.labeller_images(own)
         return inputs | {"tokens": [fill(domain.paths.tokens, images=name) for name in sets]}
 
     def real_masks(self, domain: DomainPlan, budget: str) -> dict[str, str]:
@@ -111,6 +118,21 @@ class Runs:
         is_delivered = (wildcards.budget, wildcards.seed) == (run.budget, str(run.seed))
         folder = domain.paths.model_labelled if is_delivered else domain.paths.teaching_frames
         return fill(f"{folder}/manifest.csv", budget=wildcards.budget, seed=wildcards.seed)
+
+    def teaching_labeller(self, domain: DomainPlan, wildcards: Any) -> str:
+        run = Run(LABELLER, rows.WITH_SCENES.name, wildcards.budget, wildcards.seed)
+        if wildcards.budget == "first":
+            run = replace(run, row=FIRST_ROUND, budget="0")
+        return fill(domain.paths.run, **vars(run))
+
+    def painter_manifest(self, domain: DomainPlan) -> str:
+        """Frames from a labeller that has seen no real mask, and nothing that a painter made."""
+        folder, budget = domain.paths.teaching_frames, "0"
+        if self.labeller_set == "translated":
+            budget = "first"
+        elif not domain.labelled:
+            folder = domain.paths.model_labelled
+        return fill(f"{folder}/manifest.csv", budget=budget, seed=self.labeller_seeds[0])
 
     def delivery_inputs(self, domain: DomainPlan, model: str) -> dict[str, str]:
         run = vars(self.delivered(model))

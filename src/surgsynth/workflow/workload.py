@@ -48,7 +48,7 @@ class Workload:
             jobs = 1 if rule == "translate_collect" else own.shard_count(kind)
             return Load(jobs, own.scene_count(kind))
         if rule == "translate_encode":
-            users = [name for name in study.methods if METHODS[name].needs_gpu]
+            users = [name for name in study.methods if "light" in METHODS[name].inputs]
             most = max(users, key=own.scene_count)
             return Load(own.shard_count(most), own.scene_count(most))
         if rule in ("evaluate_features", "evaluate_lpips", "evaluate_consistency"):
@@ -56,6 +56,7 @@ class Workload:
             return Load(1, min(count, study.evaluate.samples))
         each = {
             **dict.fromkeys(["prepare_frames", "label_frames", "label_apply"], self.frames),
+            "label_budget": self.frames,
             **dict.fromkeys(["finetune_latents", "control_images"], self.frames),
             **dict.fromkeys(["prepare_labelled", "label_labelled"], sum(self.labelled)),
             **dict.fromkeys(["evaluate_segmenter", "evaluate_labeller"], self.labelled[1]),

@@ -1,0 +1,46 @@
+rule painter_train:
+    input:
+        scenes=paths.scenes,
+        manifest=lambda w: runs.painter_manifest(plan[w]),
+    output:
+        out=directory(paths.painter),
+        curves=directory(fill(paths.curves, method="painter")),
+    params:
+        **painter_call(study.painter.part(PainterTraining)),
+    log:
+        f"{LOGS}/painter_train/{{domain}}.log",
+    threads: cpus("painter_train")
+    resources:
+        **request("painter_train"),
+    conda:
+        "../envs/surgsynth.yaml"
+    script:
+        "job.py"
+
+
+use rule painter_train as finisher_train with:
+    input:
+        scenes=paths.scenes,
+        manifest=lambda w: runs.painter_manifest(plan[w]),
+        drafts=fill(paths.shard, method="draft", shard=0),
+        start=paths.painter,
+    output:
+        out=directory(paths.finisher),
+        curves=directory(fill(paths.curves, method="finisher")),
+    params:
+        **painter_call(study.finisher.after(study.painter)),
+    log:
+        f"{LOGS}/finisher_train/{{domain}}.log",
+    threads: cpus("finisher_train")
+    resources:
+        **request("finisher_train"),
+
+
+rule painter:
+    input:
+        expand(paths.painter, domain=DOMAINS),
+
+
+rule finisher:
+    input:
+        expand(paths.finisher, domain=DOMAINS),

@@ -1,0 +1,42 @@
+"""A look is one real frame's colours in nine numbers. It says nothing of what the frame shows."""
+
+import cv2
+import numpy as np
+
+# Darker pixels are taken to lie outside the lens.
+DARKEST = 28
+# About four levels of noise, which keeps a scene of one colour from being stretched without bound.
+FLOOR = 2.5e-4
+STYLE = 6
+
+
+def look_of(image: np.ndarray) -> np.ndarray:
+    """The second moments of the colours, about black."""
+    step = max(1, min(image.shape[:2]) // 32)
+    pixels = image[::step, ::step].reshape(-1, 3)
+    lit = pixels[pixels.max(1) > DARKEST] / 255
+    return lit.T @ lit / max(1, len(lit)) + FLOOR * np.eye(3)
+
+
+def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+    values, axes = np.linalg.eigh(matrix)
+    return axes * values**exponent @ axes.T
+
+
+def transport(own: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The linear map that gives one look the other's moments, and moves colours least."""
+    root, inverse = _power(own, 0.5), _power(own, -0.5)
+    return inverse @ _power(root @ wanted @ root, 0.5) @ inverse
+
+
+def in_look(image: np.ndarray, look: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
+    return cv2.transform(image, transport(look_of(image) if own is None else own, look))
+
+
+def style_of(look: np.ndarray) -> np.ndarray:
+    """A look as the networks read it: brightness, and colour apart from brightness."""
+    root = _power(look, 0.5)
+    brightness = np.linalg.norm(root)
+    shape = (root / brightness)[[0, 1, 0, 0, 1], [0, 1, 1, 2, 2]]
+    typical = np.array([0.55, 0.27, 0.32, 0.33, 0.22])
+    return np.append((shape - typical) * 12, 3 * np.log(brightness / 0.7)).astype(np.float32)
