@@ -4,9 +4,10 @@ from typing import get_args
 
 from pydantic_core import to_jsonable_python
 
+from surgsynth.config.clips import Filming
 from surgsynth.config.methods import METHODS
 from surgsynth.config.paint import PainterTraining
-from surgsynth.config.rows import FAST, LABELLER, WITHOUT_SCENES
+from surgsynth.config.rows import FAST, LABELLER, WITH_SCENES, WITHOUT_SCENES
 from surgsynth.config.sections import Architecture, Segmenter
 from surgsynth.config.segment import Encoding, FastTraining, SelfTraining
 from surgsynth.datasets.credits import frame_credits, model_title
@@ -52,6 +53,7 @@ include: "rules/segmenter.smk"
 include: "rules/downstream.smk"
 include: "rules/sweep.smk"
 include: "rules/evaluate.smk"
+include: "rules/clips.smk"
 include: "rules/report.smk"
 include: "rules/trial.smk"
 

@@ -58,6 +58,10 @@ sweep:
   guidance: [1, 2]
   scenes: 60
 
+clips:
+  # A frame of cd1 takes sixty times as long as one that is painted.
+  max_clips: {cd1: 2}
+
 labeller:
   labelled_videos: [0, 3, all]
 

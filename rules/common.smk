@@ -29,8 +29,18 @@ def painter_call(settings):
     return call(
         "critic.game:train_painter",
         watch=lambda w: model_digest(settings.critic),
-        scored=lambda w: plan[w].scored_classes,
         shape=lambda w: plan[w].shape,
         settings=settings,
         seed=study.seed,
+    )
+
+
+def clips_call(function, **arguments):
+    return call(
+        f"clips.stage:{function}",
+        watch=lambda w: plan.recipe(w).watched,
+        batch_size=study.translate.batch_size,
+        builder=lambda w: plan.recipe(w).method.builder,
+        options=lambda w: plan.recipe(w).options,
+        **arguments,
     )

@@ -136,13 +136,11 @@ rule label_apply:
 
 use rule label_apply as label_budget with:
     input:
-        labeller=lambda w: runs.teaching_labeller(plan[w], w),
+        labeller=fill(paths.run, model=LABELLER, row=WITH_SCENES.name),
         frames=lambda w: plan[w].labeller_frames,
         tokens=fill(paths.tokens, images="frames"),
     output:
         dataset_parts(paths.teaching_frames),
-    wildcard_constraints:
-        budget=r"\d+|all|first",
     log:
         f"{LOGS}/label_budget/{{domain}}/{{budget}}/{{seed}}.log",
     threads: cpus("label_budget")

@@ -1,7 +1,23 @@
+use rule label_apply as painter_frames with:
+    input:
+        labeller=lambda w: fill(paths.run, **vars(runs.painters_labeller(plan[w]))),
+        frames=lambda w: plan[w].labeller_frames,
+        tokens=fill(paths.tokens, images="frames"),
+    output:
+        out=directory(paths.painter_frames),
+    params:
+        **call("critic.frames:label_by_every_class", shape=lambda w: plan[w].shape),
+    log:
+        f"{LOGS}/painter_frames/{{domain}}.log",
+    threads: cpus("painter_frames")
+    resources:
+        **request("painter_frames"),
+
+
 rule painter_train:
     input:
         scenes=paths.scenes,
-        manifest=lambda w: runs.painter_manifest(plan[w]),
+        frames=paths.painter_frames,
     output:
         out=directory(paths.painter),
         curves=directory(fill(paths.curves, method="painter")),
@@ -21,7 +37,7 @@ rule painter_train:
 use rule painter_train as finisher_train with:
     input:
         scenes=paths.scenes,
-        manifest=lambda w: runs.painter_manifest(plan[w]),
+        frames=paths.painter_frames,
         drafts=fill(paths.shard, method="draft", shard=0),
         start=paths.painter,
     output:

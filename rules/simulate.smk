@@ -2,7 +2,7 @@ rule simulate_scenes:
     output:
         out=directory(paths.scenes),
     wildcard_constraints:
-        domain=plan.domain_pattern(own_scenes=False),
+        domain=plan.domain_pattern("scenes", is_given=False),
     params:
         **call(
             "simulate.render:simulate_scenes",
@@ -25,7 +25,7 @@ rule simulate_import:
     output:
         out=directory(paths.scenes),
     wildcard_constraints:
-        domain=plan.domain_pattern(own_scenes=True),
+        domain=plan.domain_pattern("scenes", is_given=True),
     params:
         **call(
             "data.scenes:import_scenes",

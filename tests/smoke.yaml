@@ -19,6 +19,7 @@ translate:
   shard_size: 5
   max_scenes: {cd4: 5, sdedit25: 4, sdedit50: 4, sdedit75: 4, dpmpp3: 4, dpmpp10: 4, dpmpp20: 4,
                cyclediffusion: 4, lcsd: 4, cyclegan: 4, cut: 4, constructs: 4, lapmunit: 4}
+clips: {count: 2, frames: 3}
 sweep: {strength: [0.5], guidance: [5], control_scale: [0.5], scenes: 4}
 cyclediffusion: {solver_steps: 10}
 cyclegan: &gan {steps: 2, width: 2, side: 64, crop: 64}

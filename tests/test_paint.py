@@ -11,7 +11,6 @@ from safetensors.torch import load_file
 from surgsynth.config.load import BadSettings, validated
 from surgsynth.config.paint import PainterTraining, Painting
 from surgsynth.config.rows import ROWS
-from surgsynth.config.sources import ClassMatch
 from surgsynth.config.study import Study
 from surgsynth.critic.examples import Examples
 from surgsynth.critic.game import train_painter
@@ -27,15 +26,10 @@ from surgsynth.translate.runner import run_translator, shard_of
 
 CRITIC = "random-dinov2-critic"
 TINY = PainterTraining(steps=3, batch_size=2, width=4, levels=2, crop=32, critic=CRITIC)
-SCORED = {"gallbladder": ClassMatch(), "tool": ClassMatch()}
-NAMES = {"other": 0, "gallbladder": 1, "tool": 2}
 
 
-def train(scenes, frames, out, settings=TINY, runtime=CPU, scored=SCORED, **more):
-    manifest = frames / "manifest.csv"
-    train_painter(
-        scenes, manifest, scored, SHAPE, settings, 0, out, out / "curves", runtime, **more
-    )
+def train(scenes, frames, out, settings=TINY, runtime=CPU, **more):
+    train_painter(scenes, frames, SHAPE, settings, 0, out, out / "curves", runtime, **more)
     return out
 
 
@@ -47,10 +41,8 @@ def paint(model, scenes, out, runtime=CPU, **settings):
 
 @pytest.fixture(scope="module")
 def frames(tmp_path_factory, pictures):
-    labelled = [
-        replace(one, mask=np.uint8((one.mask == CLASSES["gallbladder"]) * 1)) for one in pictures
-    ]
-    return write_labelled(tmp_path_factory.mktemp("frames"), labelled, NAMES)
+    toolless = [replace(one, mask=one.mask * (one.mask != CLASSES["tool"])) for one in pictures]
+    return write_labelled(tmp_path_factory.mktemp("frames"), toolless)
 
 
 @pytest.fixture(scope="module")
@@ -100,9 +92,9 @@ def test_the_loss_is_weighted_cross_entropy_and_an_unknown_class_may_be_any_real
 
 
 def test_a_class_that_no_frame_shows_is_not_asked_for(scenes, frames):
-    data = Examples(scenes, CLASSES, frames, SCORED, SHAPE, 112, True)
+    data = Examples(scenes, CLASSES, frames, SHAPE, 112, True)
     wanted = [CLASSES["liver"], CLASSES["gallbladder"], CLASSES["tool"], 255]
-    assert data.from_scenes[wanted].tolist() == [0, 1, 3, 3]
+    assert data.from_scenes[wanted].tolist() == [*wanted[:2], len(CLASSES), len(CLASSES)]
     assert data.draw(np.random.default_rng(0))["scene"].shape == (48, 48, 3)
 
 
@@ -121,8 +113,8 @@ def test_it_learns_each_class_its_own_texture(tmp_path):
     classes = {"smooth": 0, "grainy": 1}
     scenes = write_labelled(tmp_path / "scenes", [picture(f"s{n}", 0) for n in range(8)], classes)
     frames = write_labelled(tmp_path / "frames", [picture(f"f{n}", 20) for n in range(32)], classes)
-    settings = TINY.model_copy(update={"steps": 200, "width": 8, "learning_rate": 3e-3})
-    model = train(scenes, frames, tmp_path / "model", settings, scored={})
+    settings = TINY.model_copy(update={"steps": 150, "width": 8, "learning_rate": 3e-3})
+    model = train(scenes, frames, tmp_path / "model", settings)
     image = paint(model, scenes, tmp_path / "out")["s0"]
     ends = image[8:40, 2:14], image[8:40, 50:62]
     grainy, smooth = sorted(ends, key=lambda part: part[..., 0].mean())
@@ -138,6 +130,15 @@ def test_the_mask_changes_no_pixel_unless_it_is_blended(painter, scenes, picture
     for blend in (False, True):
         first, second = (paint(painter, f, f / str(blend), blend=blend) for f in folders)
         assert (first["picture0"] == second["picture0"]).all() != blend
+
+
+def test_what_lies_outside_the_lens_stays_as_it_is(painter, scenes, tmp_path):
+    before, after = images_in(scenes), paint(painter, scenes, tmp_path)
+    outside = {
+        name: (image == image[0, 0]).all(2) & (image.max(2) < 17) for name, image in before.items()
+    }
+    assert sum(where.sum() for where in outside.values()) > 100
+    assert all((after[name] == before[name])[where].all() for name, where in outside.items())
 
 
 def test_each_look_differs_and_none_depends_on_batches_or_other_looks(painter, scenes, tmp_path):
@@ -162,7 +163,7 @@ def test_a_finisher_starts_from_the_painter_and_keeps_a_drafts_colours(
 
 
 def study(**values):
-    return validated(Study, {"frames": "videos", **values}, "study.yaml")
+    return validated(Study, {"name": "a", "frames": "videos", **values}, "study.yaml")
 
 
 @pytest.mark.parametrize(

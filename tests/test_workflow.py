@@ -55,7 +55,7 @@ def folder(tmp_path_factory, pictures):
     write_labelled(folder / "data" / "scenes", pictures[14:22])
     (folder / "own.yaml").write_text(json.dumps(OWN_DATA))
     before = stamps(folder / "data")
-    done = snakemake(folder, "all", "sweep", "--cores", 2, study=(SMOKE, "own.yaml"))
+    done = snakemake(folder, "all", "sweep", "clips", "--cores", 2, study=(SMOKE, "own.yaml"))
     (folder / "terminal.txt").write_text(done.stdout)
     assert stamps(folder / "data") == before
     return folder
@@ -78,6 +78,10 @@ def test_the_outputs(folder):
         assert len(pd.read_csv(dataset / "manifest.csv")) == len(images_in(dataset)) == count
         for file in dataset.glob("masks/*.png"):
             assert file.read_bytes() == masks[file.name.replace("~look2", "")]
+        for file in dataset.glob("masks/*.png"):
+            notes = f"instances/{file.stem}.json"
+            source = folder / "data/scenes" / notes.replace("~look2", "")
+            assert not source.exists() or (dataset / notes).read_text() == source.read_text()
         assert f"{count} images" in (dataset / "README.md").read_text()
     metrics = pd.read_csv(results / "tables" / "metrics.csv")
     assert list(metrics) == ["domain", "table", "method", "model", "metric", "seed", "value"]
@@ -95,6 +99,18 @@ def test_the_outputs(folder):
     assert set(pd.read_csv(results / "datasets/clinic/cd1/manifest.csv")["autoencoder"]) == {"full"}
     assert pd.read_csv(results / "sweeps/clinic.csv").loc[0, "control"] == "flat: 0.5"
     assert not list(results.rglob(".partial*"))
+
+
+def test_the_clips_and_their_table(folder):
+    results = folder / "results" / "smoke"
+    table = pd.read_csv(results / "tables" / "temporal.csv", index_col="Method")
+    for method in ("painted", "cd1"):
+        clip = results / "clips/clinic" / method / "clip0001"
+        for part in ("images", "masks", "instances", "depths", "flow", "occlusions"):
+            assert len({file.stem for file in (clip / part).iterdir()}) == 3
+        errors = table.loc[[method, f"{method}, frame by frame"], "Warp error, gap 1"]
+        assert errors.iloc[0] < errors.iloc[1]
+    assert table.loc["scenes", "Excess, gap 1"] == 0
 
 
 def test_the_terminal_has_a_line_for_each_job_and_ends_with_the_paths(folder):
@@ -200,7 +216,7 @@ GENERATOR = (
     DISTILLATION
     | RECOLORING
     | {"finetune_latents", "finetune_train", "control_images", "control_train"}
-    | {"autoencoder_train", "baselines_train", "painter_train", "label_budget"}
+    | {"autoencoder_train", "baselines_train", "painter_train", "painter_frames"}
 )
 
 
@@ -218,7 +234,7 @@ GENERATOR = (
             RETEXTURING | DOWNSTREAM | {"label_train", "evaluate_labeller"},
             3,
         ),
-        ("labeller: {rounds: 2}", LABELLER | PAINTING | {"label_budget"}, 3),
+        ("labeller: {rounds: 2}", LABELLER | PAINTING | {"painter_frames"}, 3),
         ("painter: {hold: 2}", PAINTING, 3),
         ("painter: {looks: 2}", SCORING | {"translate_shard"}, 0),
         ("segmenter: {steps: 3}", FAST, 0),

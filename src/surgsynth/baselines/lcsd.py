@@ -64,7 +64,7 @@ class TexturedTranslator(TeacherTranslator):
         self.textures = {int(organ.name): list(map(read_rgb, pngs_in(organ))) for organ in organs}
 
     def prepare(self, scene: Scene) -> Prepared:
-        seen, choice = self.view(scene), seed_for(self.seed, "texture", scene.name)
+        seen, choice = self.view(scene), seed_for(self.seed, "texture", scene.key)
         chosen = {index: some[choice % len(some)] for index, some in self.textures.items()}
         image = lay_textures(seen.image, resize_mask(scene.mask, shape_of(seen.image)), chosen)
         extras = {"edges": scene_control("edges", scene, image), "tile": image}

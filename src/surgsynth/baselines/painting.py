@@ -43,7 +43,7 @@ class GanTranslator(Translator):
     def translate(self, batch: list[Prepared]) -> Pending:
         images = self.compute.send(torch.from_numpy(np.stack([one.image for one in batch])))
         with self.compute.autocast():
-            painted = self.network(signed(images), *self.conditions([o.scene.name for o in batch]))
+            painted = self.network(signed(images), *self.conditions([o.scene.key for o in batch]))
         return start_download([as_levels(painted)])
 
 

@@ -14,7 +14,7 @@ def register(commands: Commands) -> None:
     export = commands.add_parser("export", help="write a data set in another format")
     export.add_argument("dataset", type=user_path)
     export.add_argument(
-        "--format", choices=["coco", "yolo", "nnunet", "huggingface"], required=True
+        "--format", choices=["coco", "yolo", "nnunet", "huggingface", "mp4", "davis"], required=True
     )
     export.add_argument("--out", type=user_path, required=True, metavar="DIR")
     export.add_argument("--study", type=user_path, nargs="+", help="use this study's classes")
@@ -22,6 +22,7 @@ def register(commands: Commands) -> None:
     export.add_argument(
         "--real-val", action="store_true", help="validate on the study's held-out real frames"
     )
+    export.add_argument("--kinds", action="store_true", help="a class for each kind of instrument")
     export.set_defaults(run=_export)
     add_source_options(export)
 
@@ -34,7 +35,7 @@ def _export(options: argparse.Namespace) -> None:
         raise UserError("--domain and --real-val need --study.")
     source = Source(path=options.dataset, layout=options.layout, labels=options.labels)
     domain = _domain(options) if options.study else None
-    warning = export(source, options.format, options.out, domain, options.real_val)
+    warning = export(source, options.format, options.out, domain, options.real_val, options.kinds)
     print(f"Wrote {options.out}", *filter(None, [warning]), sep="\n")
 
 

@@ -9,6 +9,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from surgsynth.config.sections import Section, Training
 from surgsynth.files import read_json
 
+# The most real frames that the critic learns from.
+MOST_FRAMES = 10_000
+
 
 class Schedule(Training):
     steps: PositiveInt = 2000

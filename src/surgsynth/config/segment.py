@@ -26,6 +26,7 @@ class SelfTraining(Training):
     cosine_decay: bool = True
     rounds: NonNegativeInt = 4
     objects: Names = ["gallbladder", "tool"]
+    small: Names = ["cystic_duct", "cystic_artery", "cystic_plate", "hepatocystic_triangle"]
 
 
 class Labeller(SelfTraining, Encoding):

@@ -59,6 +59,7 @@ class Domain(Section):
     phantom: Phantom | None = None
     labelled: Source | None = None
     scenes: Source | None = None
+    clips: Source | None = None
     scene_count: PositiveInt | None = None
     size: Size | None = None
     prompt: str | None = None

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from surgsynth.config import rivals, sections
+from surgsynth.config.clips import Clips
 from surgsynth.config.methods import METHODS, Method
 from surgsynth.config.paint import Finisher, Painter, Painting, are_akin
 from surgsynth.config.prepare import Prepare
@@ -68,6 +69,7 @@ class Study(Section):
     translate: sections.Translate = sections.Translate()
     painter: Painter = Painter()
     finisher: Finisher = Finisher()
+    clips: Clips = Clips()
     sweep: sections.Sweep = sections.Sweep()
     sdedit: rivals.Sdedit = rivals.Sdedit()
     cyclediffusion: rivals.CycleDiffusion = rivals.CycleDiffusion()
@@ -128,6 +130,8 @@ class Study(Section):
             yield "methods: `recolored` needs recolor.enabled; remove one of them"
         for method in set(self.downstream.methods or ()) - set(self.methods):
             yield f"downstream.methods: add {method} to `methods` too"
+        for method in set(self.clips.methods or ()) - set(self.methods):
+            yield f"clips.methods: add {method} to `methods` too"
         for name, section in (("downstream", self.downstream), ("segmenter", self.segmenter)):
             if section.batch_size // section.accumulate < 2:
                 yield f"{name}.accumulate: batch norm needs two images at a time"
@@ -157,6 +161,11 @@ class Study(Section):
     def paints(self) -> bool:
         inputs = {name for method in self.methods for name in METHODS[method].inputs}
         return "painter" in inputs or ("finisher" in inputs and self.finishes)
+
+    @property
+    def clip_methods(self) -> list[str]:
+        usual: list[str] = [method for method in ("painted", "cd1") if method in self.methods]
+        return self.clips.methods or usual or self.methods[-1:]
 
     @property
     def painting(self) -> Painting:

@@ -5,11 +5,8 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from surgsynth.config.sources import ClassMatch
 from surgsynth.data.images import Shape, opened, pngs_in, read_rgb, resize, resize_mask, shape_of
-from surgsynth.files import read_json
 from surgsynth.paint.looks import in_look, look_of, style_of
-from surgsynth.segment.label_space import label_space
 from surgsynth.translate.pixels import working_shape
 
 MOST_LOOKS = 2000
@@ -22,15 +19,14 @@ class Examples:
         self,
         scenes: Path,
         scene_classes: dict[str, int],
-        labelled: Path,
-        scored: dict[str, ClassMatch],
+        frames: Path,
         shape: Shape,
         crop: int,
         recolors: bool,
     ) -> None:
-        self.scenes, self.frames = pngs_in(scenes / "images"), pngs_in(labelled / "images")
+        self.scenes, self.frames = pngs_in(scenes / "images"), pngs_in(frames / "images")
         self.shape, self.crop, self.recolors = shape, min(crop, *shape), recolors
-        self.classes = classes = len(read_json(labelled / "classes.json"))
+        self.classes = classes = len(scene_classes)
         looks, counts = [], np.zeros(256)
         for file in self.frames[:: -(-len(self.frames) // MOST_LOOKS)]:
             image, mask = self._read(file)
@@ -39,10 +35,10 @@ class Examples:
         self.looks, shares = np.array(looks), counts[:classes] / counts.sum()
         weights = np.maximum(shares, 0.03) ** -0.5
         self.weights = np.append(weights / (weights @ shares), 1).astype(np.float32)
-        space = label_space(scene_classes, scored, [])
-        known = [index if shares[index] >= RAREST else classes for index in space.counts_as]
-        padded = np.pad(known, (0, 256 - len(known)), constant_values=classes)
-        self.from_scenes = padded[space.from_scenes].astype(np.uint8)
+        # The frames' masks number the scenes' classes without gaps. The next number is `any`.
+        self.from_scenes = np.full(256, classes, np.uint8)
+        for index, value in enumerate(sorted(scene_classes.values())):
+            self.from_scenes[value] = index if shares[index] >= RAREST else classes
 
     def _read(self, file: Path) -> tuple[np.ndarray, np.ndarray]:
         image = read_rgb(file)
@@ -64,7 +60,9 @@ class Examples:
         styles = {"frame_style": style_of(look)}
         styles["scene_style"] = style_of(look if self.recolors else look_of(scene))
         flip = rng.choice([-1, 1])
-        frame, frame_mask = self._cut(rng, frame[:, ::flip], frame_mask[:, ::flip])
+        frame, frame_mask = self._cut(
+            rng, frame[:, ::flip], frame_mask[:, ::flip].clip(max=self.classes)
+        )
         scene, scene_mask = self._cut(
             rng, scene[:, ::flip], self.from_scenes[scene_mask[:, ::flip]]
         )

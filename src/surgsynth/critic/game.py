@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.utils.data import default_collate
 
 from surgsynth.config.paint import PainterTraining
-from surgsynth.config.sources import ClassMatch
 from surgsynth.critic.examples import Examples
 from surgsynth.critic.network import Critic, Eyes, miscalling, not_calling_fake
 from surgsynth.data.images import Shape, fit, read_rgb
@@ -79,8 +78,7 @@ class Game:
 
 def train_painter(
     scenes: Path,
-    manifest: Path,
-    scored: dict[str, ClassMatch],
+    frames: Path,
     shape: Shape,
     settings: PainterTraining,
     seed: int,
@@ -90,15 +88,10 @@ def train_painter(
     drafts: Path | None = None,
     start: Path | None = None,
 ) -> None:
-    """`manifest` lists the model-labelled frames.
-
-    A finisher starts from a painter, and learns on `drafts`, which have their colours already.
-    """
+    """A finisher starts from a painter, and learns on `drafts`, which have their colours."""
     compute = choose_compute(runtime)
     trainer, classes = Trainer(settings, seed, compute, runtime), read_json(scenes / "classes.json")
-    data = Examples(
-        drafts or scenes, classes, manifest.parent, scored, shape, settings.crop, not drafts
-    )
+    data = Examples(drafts or scenes, classes, frames, shape, settings.crop, not drafts)
     game = Game(data, settings, compute)
     if start:
         game.painter.load_state_dict(load_file(start / WEIGHTS))

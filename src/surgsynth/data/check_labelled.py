@@ -11,7 +11,7 @@ from surgsynth.data.catalog import Catalog
 from surgsynth.data.frames import evenly_spaced
 from surgsynth.data.images import IGNORE, fit, fit_mask, shape_of
 from surgsynth.data.item import Item
-from surgsynth.data.labelled import Scene, read_with_flaws, scene_name
+from surgsynth.data.labelled import Scene, read_with_flaws, scene_name, with_instances
 from surgsynth.data.labels import BACKGROUND, describe
 from surgsynth.data.masks import Flaws
 from surgsynth.data.screen import Screen, Screened
@@ -52,7 +52,9 @@ def survey_labelled(
     screen = Screen(
         Screening(out_of_body=bool(screening and screening.out_of_body), overlays=False), []
     )
-    scenes = in_threads(partial(_read_or_complain, catalog, screen), catalog.items, threads)
+    scenes = in_threads(
+        partial(_read_or_complain, catalog, screen, are_scenes), catalog.items, threads
+    )
     for number, found in enumerate(progress(scenes, "check masks", len(catalog.items))):
         item = catalog.items[number]
         if isinstance(found, Finding):
@@ -126,10 +128,11 @@ def _note_flaws(survey: LabelledSurvey, flaws: dict[str, Flaws]) -> None:
 
 
 def _read_or_complain(
-    catalog: Catalog, screen: Screen, item: Item
+    catalog: Catalog, screen: Screen, are_scenes: bool, item: Item
 ) -> tuple[Scene, Flaws, Screened] | Finding:
     try:
         scene, flaws = read_with_flaws(catalog, item)
+        scene = with_instances(scene, item) if are_scenes else scene
         return scene, flaws, screen(scene.image)
     except BadFile as error:
         return error.finding

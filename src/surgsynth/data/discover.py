@@ -3,8 +3,8 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from surgsynth.data.item import IMAGES, VIDEOS, Item
 from surgsynth.data.roles import NEVER_FRAMES, Role, role_of
@@ -13,6 +13,9 @@ from surgsynth.errors import Finding
 # A file's path below the source, and its whole path.
 File = tuple[str, str]
 NOUNS = {"masks": "masks", "depths": "depth maps", "edges": "edge maps", "unused": "other passes"}
+NOUNS |= dict.fromkeys(["instances", "parts", "notes"], "files of instances")
+NOUNS |= dict.fromkeys(["flow", "occlusions"], "flow maps")
+ARRAYS = (".npy", ".flo")
 
 
 @dataclass
@@ -45,17 +48,20 @@ class Sorted:
         ]
 
 
-def sort_files(files: Iterable[File]) -> Sorted:
+def sort_files(files: Sequence[File]) -> Sorted:
+    stems = {name.removesuffix(".png") for name, _ in files if "instances/" in name}
     found, waiting = Sorted(), []
     for file in files:
         stem, suffix = posixpath.splitext(file[0])
         if suffix.lower() in VIDEOS and not NEVER_FRAMES.search(stem):
             found.videos.append(Item(stem, "", file[1], relative=file[0]))
-        elif suffix.lower() not in IMAGES and suffix.lower() != ".npy":
+        elif suffix == ".json" and _is_note(stem, stems):
+            waiting.append((file, stem, replace(role_of(stem), kind="notes")))
+        elif suffix.lower() not in IMAGES and suffix.lower() not in ARRAYS:
             found.others.append(file)
         elif (role := role_of(stem)).kind != "images":
             waiting.append((file, stem, role))
-        elif suffix.lower() == ".npy":
+        elif suffix.lower() in ARRAYS:
             found.others.append(file)
         else:
             found.add_image(file, role)
@@ -63,11 +69,19 @@ def sort_files(files: Iterable[File]) -> Sorted:
     # A word such as `segmentation` marks a series only if some of the series has an image.
     paired = {_series(s, r) for (_, s, r), image in zip(waiting, partners, strict=True) if image}
     for (file, stem, role), image in zip(waiting, partners, strict=True):
-        if _series(stem, role) in paired or NEVER_FRAMES.search(stem) or file[0].endswith(".npy"):
+        if (
+            _series(stem, role) in paired
+            or NEVER_FRAMES.search(stem)
+            or file[0].endswith((*ARRAYS, ".json"))
+        ):
             found.companions.append((file, role.kind, image))
         else:
             found.add_image(file, role if role.by_affix else Role("images", stem, stem, False))
     return found
+
+
+def _is_note(stem: str, maps: set[str]) -> bool:
+    return stem in maps and role_of(stem).kind == "instances"
 
 
 def _series(stem: str, role: Role) -> tuple[str, str, bool]:

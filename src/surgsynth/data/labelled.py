@@ -1,11 +1,12 @@
 """Reading an image together with its mask, depth and edges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from surgsynth.data.catalog import Catalog
+from surgsynth.data.flow import Flow
 from surgsynth.data.images import (
     IGNORE,
     as_bytes,
@@ -15,9 +16,11 @@ from surgsynth.data.images import (
     shape_of,
     write_png,
 )
+from surgsynth.data.instances import Instances, read_instances
 from surgsynth.data.item import Item
 from surgsynth.data.labels import LabelTable
 from surgsynth.data.masks import Flaws, read_binary, read_mask
+from surgsynth.data.moment import Moment
 from surgsynth.errors import BadFile
 
 
@@ -30,11 +33,15 @@ class Scene:
     mask: np.ndarray
     depth: np.ndarray | None = None
     edges: np.ndarray | None = None
-    # A frame of a clip names the clip, and has its place in it in seconds.
-    clip: str | None = None
-    time: float = 0
-    # Each object's number, with 0 for none.
-    instances: np.ndarray | None = None
+    instances: Instances | None = None
+    # For a frame of a clip.
+    flow: Flow | None = None
+    moment: Moment | None = None
+
+    @property
+    def key(self) -> str:
+        """What a translator draws its colours and the like from. A clip's frames share it."""
+        return self.moment.clip if self.moment else self.name
 
     def write(self, folder: Path) -> None:
         file = f"{self.name}.png"
@@ -44,8 +51,10 @@ class Scene:
             write_png(folder / "depths" / file, (self.depth * 65535).round().astype(np.uint16))
         if self.edges is not None:
             write_png(folder / "edges" / file, as_bytes(self.edges))
-        if self.instances is not None:
-            write_png(folder / "instances" / file, self.instances.astype(np.uint16))
+        if self.instances:
+            self.instances.write(folder, self.name)
+        if self.flow:
+            self.flow.write(folder, self.name)
 
 
 def scene_name(item: Item) -> str:
@@ -54,6 +63,10 @@ def scene_name(item: Item) -> str:
 
 def read_scene(catalog: Catalog, item: Item, with_planes: bool = True) -> Scene:
     return read_with_flaws(catalog, item, with_planes)[0]
+
+
+def with_instances(scene: Scene, item: Item, colors: dict[int, int] | None = None) -> Scene:
+    return replace(scene, instances=read_instances(item, shape_of(scene.mask), colors))
 
 
 def read_with_flaws(catalog: Catalog, item: Item, with_planes: bool = True) -> tuple[Scene, Flaws]:

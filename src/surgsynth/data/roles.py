@@ -8,7 +8,11 @@ from functools import lru_cache
 # Where one word holds another, the first role that matches wins.
 WORDS = {
     "unused": r"segmentation ?(?:object\w*|class(?:visualization|npy))|visuali[sz]ations?"
-    r"|instance ?segmentation|instances?|normals?|albedo|pixel ?position|overlays?",
+    r"|instance ?segmentation|normals?|albedo|pixel ?position|overlays?",
+    "parts": r"instance ?parts",
+    "instances": r"instances?",
+    "occlusions": r"occlusions?",
+    "flow": r"(?:forward|optical)? ?flows?",
     "masks": r"segmentation ?class(?:png|raw|aug)?|semantic ?(?:segmentation|masks?)?|semseg"
     r"|seg(?:mentation)? ?(?:masks?|maps?)|segmentations?|segs?|masks?|labels?|lbls?"
     r"|annotations?|ground ?truths?|gt|index(?:ob|ma)",

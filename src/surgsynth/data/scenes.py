@@ -5,7 +5,7 @@ from pathlib import Path
 from surgsynth.config.sources import Source
 from surgsynth.data.catalog import Catalog, list_labelled
 from surgsynth.data.item import Item
-from surgsynth.data.labelled import read_scene
+from surgsynth.data.labelled import read_scene, with_instances
 from surgsynth.errors import refuse
 from surgsynth.files import write_json
 from surgsynth.progress import in_threads, progress
@@ -22,7 +22,11 @@ def import_scenes(source: Source, count: int | None, out: Path, runtime: Runtime
     catalog = list_labelled(source)
     refuse("The scenes cannot be used", catalog.errors)
     items = choose_scenes(catalog, count)
-    written = in_threads(lambda item: read_scene(catalog, item).write(out), items, runtime.threads)
+
+    def copy(item: Item) -> None:
+        with_instances(read_scene(catalog, item), item).write(out)
+
+    written = in_threads(copy, items, runtime.threads)
     for _ in progress(written, "import scenes", len(items)):
         pass
     write_json(out / "classes.json", catalog.table.classes)

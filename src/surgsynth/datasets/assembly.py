@@ -7,14 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surgsynth.data.images import opened, pngs_in
+from surgsynth.config.sources import Source
+from surgsynth.data.catalog import Catalog, list_labelled
+from surgsynth.data.images import Shape, opened, pngs_in
+from surgsynth.data.instances import read_instances
+from surgsynth.data.labelled import scene_name
 from surgsynth.datasets.privacy import PrivacyAudit
 from surgsynth.datasets.record import DatasetRecord, real_content_of
 from surgsynth.errors import UserError
 from surgsynth.files import read_json, write_json
-from surgsynth.progress import log, progress
+from surgsynth.progress import in_threads, log, progress
 from surgsynth.runtime import Runtime
-from surgsynth.translate.runner import SUMMARY
+from surgsynth.translate.runner import LOOK, SUMMARY
 
 
 def collect_shards(
@@ -26,13 +30,13 @@ def collect_shards(
     out: Path,
     runtime: Runtime,
 ) -> None:
-    classes = read_json(scenes / "classes.json")
-    assemble(shards, classes, PrivacyAudit(frames), method, recipe, out, runtime.threads)
+    catalog = list_labelled(Source(path=scenes))
+    assemble(shards, catalog, PrivacyAudit(frames), method, recipe, out, runtime.threads)
 
 
 def assemble(
     shards: list[Path],
-    classes: dict[str, int],
+    scenes: Catalog,
     audit: PrivacyAudit | None,
     method: str,
     recipe: dict[str, Any],
@@ -53,6 +57,7 @@ def assemble(
         with opened(file) as image:
             paths = f"images/{file.name}", f"masks/{file.name}"
             rows.append((file.stem, *paths, *image.size, method, similarity))
+    _carry_instances(scenes, [(row[0], (row[3], row[4])) for row in rows], out, threads)
     if copies:
         log.warning("Left out as near copies of training frames: %s", ", ".join(copies))
     if not rows:
@@ -62,22 +67,30 @@ def assemble(
     facts = summaries.iloc[0].get("facts", {})
     manifest = pd.DataFrame(rows, columns=columns).assign(autoencoder=facts.get("autoencoder"))
     manifest.round(3).to_csv(out / "manifest.csv", index=False)
-    write_json(out / "classes.json", classes)
-    privacy = None
-    if audit:
-        privacy = {
-            "near_copies": len(copies),
-            "threshold": audit.threshold,
-            "held_out_similarity": audit.chance,
-            "highest_similarity": max(similarities),
-        }
+    write_json(out / "classes.json", scenes.table.classes)
     DatasetRecord(
         method=method,
         images=len(rows),
         blank=sum(map(len, summaries["blank"])),
         seconds_per_image=summaries["seconds"].sum() / summaries["scenes"].sum(),
-        privacy=privacy,
+        privacy=audit.summary(len(copies), max(similarities)) if audit else None,
         recipe=recipe | ({"as_run": facts} if facts else {}),
         real_content=real_content_of(method),
         labelled_patients=recipe.get("labelled_patients", 0),
     ).write(out)
+
+
+def _carry_instances(
+    scenes: Catalog, kept: list[tuple[str, Shape]], out: Path, threads: int
+) -> None:
+    """No method moves anything, so they come straight from the scenes."""
+    items = {scene_name(item): item for item in scenes.items}
+
+    def carry(image: tuple[str, Shape]) -> None:
+        name, shape = image
+        item = items.get(name) or items[name.rpartition(LOOK)[0]]
+        if instances := read_instances(item, shape, None):
+            instances.write(out, name)
+
+    for _ in in_threads(carry, kept, threads):
+        pass

@@ -50,12 +50,14 @@ def _opening(record: DatasetRecord) -> list[str]:
         * (not record.is_shareable),
         f"{count} Each has the mask of the simulated scene that it was made from: class indices, "
         f"with {IGNORE} for ignore.",
+        *[f"They form clips, each in a folder, at {record.frames_per_second} a second."]
+        * bool(record.frames_per_second),
     ]
 
 
 def _class_table(folder: Path) -> str:
     pixels, images = np.zeros(256), np.zeros(256, int)
-    for file in pngs_in(folder / "masks"):
+    for file in [*pngs_in(folder / "masks"), *folder.glob("*/masks/[!.]*.png")]:
         with opened(file) as mask:
             counts = np.array(mask.histogram())
         pixels += counts

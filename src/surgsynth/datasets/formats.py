@@ -1,14 +1,16 @@
 """Labelled images in the formats that segmenters are trained from."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 import yaml
 
 from surgsynth.data.images import IGNORE, shape_of, write_png
+from surgsynth.data.instances import PART_NAMES, Instances, Note
 from surgsynth.data.labelled import Scene
 from surgsynth.datasets.outlines import polygons
 from surgsynth.files import write_json
@@ -22,6 +24,7 @@ class Dataset:
     # `train`, and `val` and `test` if it has them. Each is read once.
     splits: dict[str, Iterable[Scene]]
     classes: dict[str, int]
+    frames_per_second: float = 25
 
     @property
     def objects(self) -> dict[str, int]:
@@ -33,15 +36,32 @@ class Dataset:
         }
 
 
+@dataclass(frozen=True)
+class Found:
+    """One instance or, with the number 0, all of a class that is in no instance."""
+
+    name: str
+    number: int
+    region: np.ndarray
+    note: Note | None
+
+
+def objects_in(scene: Scene, classes: dict[str, int]) -> Iterator[Found]:
+    instances = scene.instances or Instances(np.zeros_like(scene.mask))
+    notes = {note.id: note for note in instances.notes}
+    for name, index in classes.items():
+        region = scene.mask == index
+        for number in np.flatnonzero(np.bincount(instances.numbers[region])).tolist():
+            yield Found(name, number, region & (instances.numbers == number), notes.get(number))
+
+
 def _coco(dataset: Dataset, out: Path) -> None:
     for split, scenes in dataset.splits.items():
         _coco_split(scenes, dataset.objects, out if split == "train" else out / split)
 
 
 def _coco_split(scenes: Iterable[Scene], objects: dict[str, int], out: Path) -> None:
-    """One run-length annotation for each class in an image: exact, holes included."""
-    from pycocotools import mask as rle
-
+    """Masks are run lengths: exact, holes included."""
     ids = {name: number for number, name in enumerate(objects, 1)}
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
@@ -51,34 +71,55 @@ def _coco_split(scenes: Iterable[Scene], objects: dict[str, int], out: Path) -> 
         images.append(
             {"id": number, "file_name": f"{scene.name}.png", "width": width, "height": height}
         )
-        for name, index in objects.items():
-            if (region := scene.mask == index).any():
-                runs = rle.encode(np.asfortranarray(region, np.uint8))
-                annotations.append(
-                    {
-                        "id": len(annotations) + 1,
-                        "image_id": number,
-                        "category_id": ids[name],
-                        "segmentation": {"size": runs["size"], "counts": runs["counts"].decode()},
-                        "area": int(rle.area(runs)),
-                        "bbox": rle.toBbox(runs).tolist(),
-                        "iscrowd": 0,
-                    }
-                )
-    categories = [{"id": number, "name": name} for name, number in ids.items()]
+        for one in objects_in(scene, objects):
+            own = {"id": len(annotations) + 1, "image_id": number, "category_id": ids[one.name]}
+            annotations.append(own | _annotation(scene, one))
+    tipped = {one["category_id"] for one in annotations if "keypoints" in one}
+    categories = [
+        {"id": number, "name": name}
+        | ({"keypoints": ["tip"], "skeleton": []} if number in tipped else {})
+        for name, number in ids.items()
+    ]
     content = {"info": {}, "images": images, "annotations": annotations, "categories": categories}
     (out / "annotations.json").write_text(json.dumps(content))
 
 
+def _annotation(scene: Scene, one: Found) -> dict[str, object]:
+    from pycocotools import mask as rle
+
+    def runs(region: np.ndarray) -> dict[str, object]:
+        encoded = rle.encode(np.asfortranarray(region, np.uint8))
+        return {"size": encoded["size"], "counts": encoded["counts"].decode()}
+
+    box = list(map(float, cv2.boundingRect(one.region.view(np.uint8))))
+    area = np.count_nonzero(one.region)
+    annotation = {"segmentation": runs(one.region), "area": int(area), "bbox": box, "iscrowd": 0}
+    if one.number:
+        kind = {"kind": one.note.kind} if one.note and one.note.kind else {}
+        annotation["attributes"] = {"track_id": one.number, **kind}
+    if one.number and scene.instances and scene.instances.parts is not None:
+        parts = scene.instances.parts * one.region
+        annotation["parts"] = {name: runs(parts == n) for n, name in enumerate(PART_NAMES, 1)}
+    if one.note and one.note.tip:
+        # COCO's flags: 2 if it is seen, 1 if hidden, and 0 if it is not in the picture.
+        is_within = all(
+            0 <= at < side for at, side in zip(one.note.tip, shape_of(scene.mask), strict=True)
+        )
+        point = [*one.note.tip, 1 + one.note.tip_visible] if is_within else [0, 0, 0]
+        annotation |= {"keypoints": point, "num_keypoints": int(is_within)}
+    return annotation
+
+
 def _yolo(dataset: Dataset, out: Path) -> None:
+    ids = {name: number for number, name in enumerate(dataset.objects)}
     for split, scenes in dataset.splits.items():
         (out / "labels" / split).mkdir(parents=True)
         for scene in scenes:
             write_png(out / "images" / split / f"{scene.name}.png", scene.image)
             lines = [
-                " ".join([str(number), *(f"{value:.6f}" for value in polygon.ravel())]) + "\n"
-                for number, index in enumerate(dataset.objects.values())
-                for polygon in polygons(scene.mask == index)
+                " ".join([str(ids[one.name]), *(f"{at:.6f}" for at in polygon.ravel())]) + "\n"
+                for one in objects_in(scene, dataset.objects)
+                for polygon in polygons(one.region, as_one=bool(one.number))
             ]
             (out / "labels" / split / f"{scene.name}.txt").write_text("".join(lines))
     folders = {split: f"images/{split}" for split in dataset.splits}

@@ -12,16 +12,23 @@ from surgsynth.data.images import shape_of
 INSET = 0.01
 
 
-def polygons(region: np.ndarray) -> Iterator[np.ndarray]:
-    """One for each connected part, in shares of the image, with each hole joined to it."""
+def polygons(region: np.ndarray, as_one: bool = False) -> Iterator[np.ndarray]:
+    """One for each connected part, in shares of the image, with each hole joined to it.
+
+    An instance that something cuts in two has to stay one, and so its parts get a bridge.
+    """
     doubled = region.astype(np.uint8).repeat(2, 0).repeat(2, 1)
     outlines, tree = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
-    for number, outline in enumerate(outlines):
-        if tree[0, number, 3] < 0:
-            children = np.flatnonzero(tree[0, :, 3] == number).tolist()
-            holes = [outlines[child][:, 0] for child in children]
-            ring = _corners(_joined(outline[:, 0], holes))
-            yield (ring // 2 + np.where(ring % 2, 1 - INSET, INSET)) / shape_of(region)
+
+    def within(parent: int) -> list[int]:
+        return np.flatnonzero(tree[0, :, 3] == parent).tolist() if outlines else []
+
+    rings = [
+        _joined(outlines[outer][:, 0], [outlines[n][:, 0] for n in within(outer)])
+        for outer in within(-1)
+    ]
+    for ring in map(_corners, [_joined(rings[0], rings[1:])] if as_one and rings else rings):
+        yield (ring // 2 + np.where(ring % 2, 1 - INSET, INSET)) / shape_of(region)
 
 
 def _joined(ring: np.ndarray, holes: list[np.ndarray]) -> np.ndarray:

@@ -43,3 +43,11 @@ class PrivacyAudit:
     def similarities(self, images: Sequence[Path], threads: int) -> np.ndarray:
         results = in_threads(lambda f: self.finder.nearest(sketch(read_rgb(f)))[0], images, threads)
         return np.array(list(progress(results, "privacy audit", len(images))))
+
+    def summary(self, near_copies: int, highest: float) -> dict[str, int | float]:
+        return {
+            "near_copies": near_copies,
+            "threshold": self.threshold,
+            "held_out_similarity": self.chance,
+            "highest_similarity": highest,
+        }

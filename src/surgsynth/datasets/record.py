@@ -28,6 +28,8 @@ class DatasetRecord(BaseModel):
     masks_from: Literal["scenes", "model"] = "scenes"
     # Of how many patients the real masks shaped it. Sets of 0.2.0 do not say.
     labelled_patients: int | Literal["all"] | None = None
+    # Only a set of clips has one.
+    frames_per_second: float | None = None
 
     @property
     def is_shareable(self) -> bool:

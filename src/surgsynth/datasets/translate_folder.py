@@ -106,7 +106,7 @@ def _consistency_job(
 
 
 def _run(job: Job, model: Path, catalog: Catalog, out: Path, threads: int) -> None:
-    audit, classes = _audit_for(model), catalog.table.classes
+    audit = _audit_for(model)
     credits = [
         f"Scenes: {source_credit(catalog.source, 'paired')}",
         f"Model: {job.model_credit}",
@@ -119,7 +119,7 @@ def _run(job: Job, model: Path, catalog: Catalog, out: Path, threads: int) -> No
         run_translator(job.translator, catalog, catalog.items, shards, threads)
         for shard in shards:
             folder = whole / shard.name if len(shards) > 1 else whole
-            assemble([shard], classes, audit, shard.name, job.recipe, folder, threads)
+            assemble([shard], catalog, audit, shard.name, job.recipe, folder, threads)
             write_card(folder, credits, folder / "README.md")
 
 

@@ -30,7 +30,14 @@ def transport(own: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def in_look(image: np.ndarray, look: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
-    return cv2.transform(image, transport(look_of(image) if own is None else own, look))
+    moved = cv2.transform(image, transport(look_of(image) if own is None else own, look))
+    return cv2.copyTo(image, surround_of(image), moved)
+
+
+def surround_of(image: np.ndarray) -> np.ndarray:
+    """A pure, dark grey is what cameras put around the lens. It is the same in every look."""
+    red, green, blue = cv2.split(image)
+    return ((red == green) & (red == blue) & (red <= DARKEST)).view(np.uint8)
 
 
 def style_of(look: np.ndarray) -> np.ndarray:

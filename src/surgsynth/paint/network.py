@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from surgsynth.paint.looks import STYLE
+from surgsynth.paint.looks import DARKEST, STYLE
 
 NOISES, EMBEDDING = 2, 32
 
@@ -71,4 +71,6 @@ class Painter(nn.Module):
         quiet = both.new_tensor([1, 1, 1, *[0.2] * NOISES]).view(1, -1, 1, 1)
         features = self.levels(self.entry(both * quiet), both[:, 3:], self.embedding(style))
         change = F.pixel_shuffle(self.exit(features), 2)[..., :height, :width]
-        return scenes + change.float() / 4
+        darkest, brightest = scenes.aminmax(dim=1, keepdim=True)
+        is_lit = (darkest < brightest) | (brightest > DARKEST / 255)
+        return scenes + change.float() * is_lit / 4

@@ -41,14 +41,16 @@ def snapped(
 
 
 class Labeller:
-    def __init__(self, folder: Path, runtime: Runtime) -> None:
+    def __init__(self, folder: Path, runtime: Runtime, merges: bool = True) -> None:
+        """Unless it `merges` them into the study's, it answers with its head's own classes."""
         self.folder, self.info = folder, SegmenterInfo.read(folder)
         self.compute, weights = choose_compute(runtime), load_file(folder / WEIGHTS)
         self.head = Head(weights["moments"], len(self.info.counts_as))
         self.head.load_state_dict(weights)
         self.compute.trainable(self.head).eval()
         self.groups = membership(self.info.objects, len(self.info.counts_as))
-        self.outputs = np.eye(len(self.info.classes), dtype=np.float32)[:, self.info.counts_as]
+        counts_as = self.info.counts_as if merges else list(range(len(self.info.counts_as)))
+        self.outputs = np.eye(max(counts_as) + 1, dtype=np.float32)[:, counts_as]
 
     def _source(self, part: str, name: str) -> str:
         """A delivered model holds its own copy."""

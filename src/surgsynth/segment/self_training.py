@@ -29,7 +29,7 @@ from surgsynth.segment.snap import Snapper
 from surgsynth.training.loop import Trainer
 from surgsynth.training.task import Batch, Objective, Task
 
-CONFIDENT, SNAP_WEIGHT, WEIGHT_DECAY = 0.7, 0.7, 0.05
+CONFIDENT, SNAP_WEIGHT, WEIGHT_DECAY, DICE_WEIGHT = 0.7, 0.7, 0.05, 0.5
 # With this many labelled frames, real masks make up half of the examples.
 HALF_REAL = 40
 # An image shows a class from this share on. A class counts as being in a few images more.
@@ -71,7 +71,8 @@ def train_labeller(
 ) -> None:
     """`tokens` has the banks of the frames, of the synthetic images and of any labelled frames."""
     compute, bank, scenes = choose_compute(runtime), Bank(tokens), synthetic_folder(synthetic)
-    space = label_space(read_json(scenes / "classes.json"), scored, settings.objects)
+    scene_classes = read_json(scenes / "classes.json")
+    space = label_space(scene_classes, scored, settings.objects)
     classes, unlabelled = len(space.counts_as), read_json(tokens[0] / KEYS)
     groups = membership(space.objects, classes)
     rows, columns, _ = bank.read(unlabelled[0], "tokens").shape
@@ -93,7 +94,8 @@ def train_labeller(
     torch.manual_seed(seed_for(seed, "head"))
     moments = torch.from_numpy(np.stack([np.load(folder / MOMENTS) for folder in tokens[:2]]))
     head = compute.trainable(Head(moments, classes))
-    loss = partial(_loss, head, torch.from_numpy(groups[1:]).to(compute.device))
+    weighed = label_space(scene_classes, scored, [*settings.objects, *settings.small]).objects
+    loss = partial(_loss, head, compute.send(torch.from_numpy(membership(weighed, classes)[1:])))
     for number in range(1 + settings.rounds):
         sources = dict(given)
         if number and unlabelled:
@@ -187,4 +189,4 @@ def _loss(head: Head, objects: Tensor, batch: Batch) -> Tensor:
         predicted, true = probabilities @ objects.T * (inside ^ outside), inside & ~outside
         dice = (2 * (predicted * true).sum(0) + 1) / ((predicted + true).sum(0) + 1)
         entropy = (surprise * counts).sum() / counts.sum().clamp(min=1)
-    return entropy + (1 - dice).sum() / max(1, len(dice))
+    return entropy + (1 - dice).sum() * DICE_WEIGHT

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from surgsynth.simulate.critical_view import Bladder, build_pedicle
 from surgsynth.simulate.materials import Material
-from surgsynth.simulate.mesh import Surface, about_z, blob, curve, seen_at, sheet, tube, unit
+from surgsynth.simulate.mesh import Surface, blob, curve, seen_at, sheet, tube, unit
 
-OVERVIEW_SHARE, GAUZE_SHARE = 0.15, 0.18
+OVERVIEW_SHARE, BEHIND_SHARE, GAUZE_SHARE = 0.1, 0.25, 0.25
 
 
 @dataclass(frozen=True)
@@ -22,17 +23,22 @@ class Anatomy:
 def build_anatomy(rng: Generator, materials: dict[str, Material]) -> Anatomy:
     u = rng.uniform
     overview = u() < OVERVIEW_SHARE
-    distance = u(9, 13) if overview else u(4.5, 8.5)
-    neck = seen_at(u(-0.3, 0.2), u(-0.12, 0.3), distance)
-    lean = rng.normal(-0.45, 0.5)
+    distance = u(8.5, 12) if overview else u(4.3, 8)
+    # To see the back of the triangle, the neck is pulled up and to the right.
+    from_behind = u() < BEHIND_SHARE
+    x, lean = (
+        (u(-0.05, 0.35), rng.normal(-1, 0.3))
+        if from_behind
+        else (u(-0.3, 0.15), rng.normal(-0.2, 0.35))
+    )
+    neck = seen_at(x, u(-0.15, 0.1) if from_behind else u(0, 0.28), distance)
     up = np.array([np.sin(lean), -np.cos(lean), u(-0.1, 0.4)])
-    girth = u(1.2, 2.1)
-    bladder, grip = _gallbladder(rng, materials, neck, up, girth)
+    bladder, line, grip = _gallbladder(rng, materials, neck, up, u(1.1, 2.1))
     surfaces = [
         _wall(rng, materials["wall"], distance),
         *_liver(rng, materials["liver"], neck, up, overview),
         *bladder,
-        *_pedicle(rng, materials, neck, up),
+        *build_pedicle(rng, materials, line, from_behind),
         *_floor(rng, materials, neck),
     ]
     if u() < GAUZE_SHARE:
@@ -70,60 +76,35 @@ def _liver(
 
 def _gallbladder(
     rng: Generator, materials: dict[str, Material], neck: np.ndarray, up: np.ndarray, girth: float
-) -> tuple[list[Surface], np.ndarray]:
+) -> tuple[list[Surface], Bladder, np.ndarray]:
     u = rng.uniform
     side = np.array([up[1], -up[0], 0])
     length = u(5.5, 9)
-    pouch = neck + up * 1.2 + side * u(0, 1.8) + [0, 0, u(-0.3, 0.4)]
+    pouch = neck + up * u(0.3, 1.2) + side * u(0, 2.6) + [0, 0, u(-0.3, 0.4)]
     fundus = neck + up * length + side * u(-2, 1) + [0, 0, 0.8]
     path = curve([neck, pouch, neck + up * length * 0.6 + [0, 0, 0.6], fundus], 44)
     t = np.linspace(0, 1, len(path))
     # From a blunt pouch to a neck that traction has drawn out.
-    swell = 1 - (1 - np.minimum(t / u(0.25, 0.7), 1)) ** 2
+    swell = 1 - (1 - np.minimum(t / u(0.2, 0.6), 1)) ** 2
     radii = (0.3 + (girth - 0.3) * swell ** u(0.5, 1)) * np.sqrt(1 - np.maximum(t * 5 - 4, 0) ** 2)
     body = tube(path, radii, materials["gallbladder"], 40)
     surfaces = [body.wrinkled(rng, u(0.08, 0.25), 3.5).wrinkled(rng, u(0.01, 0.06), 1)]
-    for _ in range(rng.integers(0, 7)):
-        ring = rng.integers(0, 18)
-        outward = unit(side * u(-1.5, 1.5) + [0, 0, -u(0.2, 1)] - up * u(0, 0.6))
+    for _ in range(rng.integers(0, 5)):
+        ring = rng.integers(3, 18)
+        outward = unit(side * u(-0.5, 1.5) + [0, 0, -u(0.2, 1)] - up * u(0, 0.6))
         size = np.array([u(0.5, 1.3), u(0.25, 0.6), 0.3])
         turn = np.arctan2(up[1], up[0]) + rng.normal(0, 0.5)
         shred = blob(path[ring] + outward * radii[ring] * 0.85, size, turn, materials["neck"], 16)
         surfaces.append(shred.wrinkled(rng, 0.12, 0.9))
     held = rng.integers(8, 22)
-    return surfaces, path[held] + unit(side + np.array([0, 0, -u(0.3, 1.2)])) * radii[held]
-
-
-def _pedicle(
-    rng: Generator, materials: dict[str, Material], neck: np.ndarray, up: np.ndarray
-) -> list[Surface]:
-    """The cystic duct and artery, in the connective tissue that dissection clears."""
-    u = rng.uniform
-    root = neck + about_z(rng.normal(-0.3, 0.35)) @ -up * u(2.2, 3.5) + [0, 0, u(0.5, 1.5)]
-    down = unit(root - neck)
-    inner = np.array([down[1], -down[0], 0])
-    turn = np.arctan2(down[1], down[0])
-    bend = (neck + root) / 2 + rng.normal(0, 0.3, 3)
-    duct = tube(curve([neck + up * 0.2, bend, root], 18), u(0.22, 0.5), materials["duct"])
-    surfaces = [duct.wrinkled(rng, 0.06, 1)]
-    raw = materials["connective"]
-    for _ in range(rng.integers(0, 5)):
-        start = neck + up * u(0, 1.8) + inner * u(0.3, 1.3) + [0, 0, u(0.4, 1)]
-        end = root + inner * u(0, 1.6) + [0, 0, u(0, 0.5)]
-        strand = curve([start, (start + end) / 2 + rng.normal(0, 0.3, 3), end], 14)
-        surfaces.append(tube(strand, u(0.06, 0.2), raw, 8).wrinkled(rng, 0.05, 0.8))
-    cleared = u(0.3, 1.8)
-    centre = neck + down * u(0, 1.2) + inner * u(0.3, 1.2) + [0, 0, 0.7 + cleared]
-    bed = blob(centre, np.array([u(1.8, 3.4), u(0.7, 1.7), 0.8]), turn + rng.normal(0, 0.4), raw)
-    fatty = materials["fat"] if u() < 0.4 else raw
-    stalk = blob(root + down * 1.2 + [0, 0, 0.6], np.array([2.6, u(0.9, 2), 1]), turn, fatty)
-    return surfaces + [s.wrinkled(rng, 0.25, 2.2).wrinkled(rng, 0.08, 0.7) for s in (bed, stalk)]
+    grip = path[held] + unit(side + np.array([0, 0, -u(0.3, 1.2)])) * radii[held]
+    return surfaces, Bladder(path, radii), grip
 
 
 def _floor(rng: Generator, materials: dict[str, Material], neck: np.ndarray) -> list[Surface]:
     """Omentum and duodenum, below the liver."""
     u = rng.uniform
-    level = u(4, 6.5)
+    level = u(3.2, 6)
     base = blob(neck + np.array([0, level + 4, 4]), np.array([17, 5.5, 4]), 0, materials["fat"], 44)
     surfaces = [base.wrinkled(rng, 0.5, 4)]
     for _ in range(rng.integers(1, 5)):
@@ -141,13 +122,14 @@ def _floor(rng: Generator, materials: dict[str, Material], neck: np.ndarray) -> 
 
 
 def _gauze(rng: Generator, material: Material, neck: np.ndarray) -> list[Surface]:
+    """It is often pushed against the gallbladder, and then is as large and as pale as that."""
     u = rng.uniform
-    centre = neck + np.array([rng.choice([-1, -1, 1]) * u(2, 4), u(0, 2.5), u(0, 1.5)])
+    centre = neck + np.array([rng.choice([-1, -1, 1]) * u(1.8, 3.8), u(-1, 2), u(-0.8, 1.2)])
     wads = (
-        blob(centre + rng.normal(0, 0.6, 3), u(0.7, 1.5, 3), u(0, np.pi), material, 20)
-        for _ in range(3)
+        blob(centre + rng.normal(0, 0.6, 3), u(0.6, 1.4, 3), u(0, np.pi), material, 20)
+        for _ in range(rng.integers(2, 5))
     )
-    return [wad.wrinkled(rng, 0.25, 2) for wad in wads]
+    return [wad.wrinkled(rng, 0.25, 2).wrinkled(rng, 0.06, 0.7) for wad in wads]
 
 
 def _ligament(rng: Generator, material: Material, neck: np.ndarray) -> Surface:

@@ -12,6 +12,10 @@ NAMES = (
     "connective_tissue",
     "gastrointestinal_tract",
     "gauze",
+    "cystic_artery",
+    "cystic_plate",
+    "hepatocystic_triangle",
+    "clip",
 )
 CLASSES = {name: index for index, name in enumerate(NAMES)}
 

@@ -1,7 +1,8 @@
 """Instruments that reach in from trocars beside the camera."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -20,6 +21,8 @@ class Tool:
     back: np.ndarray
     across: np.ndarray
     radius: float
+    # The move that takes it out of the picture.
+    way_out: np.ndarray
 
     def at(self, back: float, across: float = 0, aside: float = 0) -> np.ndarray:
         third = np.cross(self.back, self.across)
@@ -31,7 +34,8 @@ class Tool:
         return tube(path, np.interp(places, stops, radii) * self.radius, material, 18)
 
     def steel(self) -> Material:
-        color = self.rng.uniform(0.4, 0.75) * np.array([1, self.rng.uniform(0.88, 1), 0.93])
+        warmth = self.rng.uniform(0, 0.2)
+        color = self.rng.uniform(0.28, 0.75) * np.array([1, 1 - warmth, 1 - 1.2 * warmth])
         return tool_material(color, 1, 1, self.rng.uniform(0, 0.1))
 
     def shaft(self, start: float, steel_share: float) -> Surface:
@@ -50,20 +54,42 @@ class Tool:
                 beyond = end - self.back * 0.35
                 loop = [hinge + wide * 0.4, end + wide * 1.6, beyond + wide, beyond - wide]
                 path = curve([*loop, end - wide * 1.6, hinge - wide * 0.4], 22)
-                surfaces.append(tube(path, 0.3 * self.radius, material, 8))
+                jaw = tube(path, 0.3 * self.radius, material, 8)
             else:
                 path = curve([hinge, self.at(length / 2, sign * (0.1 + gape * 0.8)), end], 8)
-                surfaces.append(tube(path, np.linspace(0.6, 0.25, 8) * self.radius, material, 8))
+                jaw = tube(path, np.linspace(0.6, 0.25, 8) * self.radius, material, 8)
+            surfaces.append(replace(jaw, is_jaws=True, swing=sign))
         return surfaces
+
+
+@dataclass(frozen=True)
+class Instrument:
+    kind: str
+    tool: Tool
+    surfaces: list[Surface]
+    # Whether it is the grasper that has the gallbladder.
+    holds: bool = False
+
+    @cached_property
+    def opening(self) -> np.ndarray:
+        """How each of its points moves, as the ends of the jaws each move out by one."""
+        moves = []
+        for surface in self.surfaces:
+            along = (surface.points.reshape(-1, 3) - self.tool.tip) @ self.tool.back
+            moves.append(surface.swing * (1 - along / along.max())[:, None] * self.tool.across)
+        return np.concatenate(moves)
 
 
 def hook(tool: Tool) -> list[Surface]:
     u = tool.rng.uniform
     end = u(1.2, 2.5)
-    ceramic = tool_material(u(0.8, 0.98) * np.array([1, 0.98, u(0.88, 1)]), 0.3, 0, u(0, 0.06))
+    ceramic = tool_material(u(0.8, 1.3) * np.array([1, 0.98, u(0.88, 1)]), 0.3, 0, u(0, 0.06))
     wire = curve([tool.at(0.5), tool.at(-0.1), tool.at(-0.1), tool.at(-0.05, 0.3)], 8)
     cone = tool.rod([0.3, 0.3 + (end - 0.3) * 0.45, end - 0.2, end], [0.25, 0.42, 0.95, 1], ceramic)
-    return [tube(wire, 0.04, tool.steel(), 6), cone, tool.shaft(end, 0)]
+    working_end = (
+        replace(part, is_jaws=True) for part in (tube(wire, 0.04, tool.steel(), 6), cone)
+    )
+    return [*working_end, tool.shaft(end, 0)]
 
 
 def grasper(tool: Tool) -> list[Surface]:
@@ -81,7 +107,7 @@ def bipolar(tool: Tool) -> list[Surface]:
 
 
 def clip_applier(tool: Tool) -> list[Surface]:
-    wide = Tool(tool.rng, tool.tip, tool.back, tool.across, tool.radius * 1.6)
+    wide = replace(tool, radius=tool.radius * 1.6)
     collar = wide.rod([1.2, 2.2], [0.6, 1], wide.steel())
     return [*tool.jaws(1.4, 0.2, tool.steel(), windows=False), collar, wide.shaft(2.2, 0.7)]
 
@@ -105,21 +131,26 @@ WORKING_TOOLS: dict[Callable[[Tool], list[Surface]], float] = {
 }
 
 
-def build_instruments(rng: Generator, anatomy: Anatomy) -> list[Surface]:
+def build_instruments(rng: Generator, anatomy: Anatomy, is_held: bool) -> list[Instrument]:
     u = rng.uniform
-    surfaces = []
+    instruments = []
     if u() < 0.88:
         build = list(WORKING_TOOLS)[rng.choice(len(WORKING_TOOLS), p=list(WORKING_TOOLS.values()))]
-        tip = anatomy.neck + np.array([u(-0.3, 1.4), u(-1.4, 0.6), 0])
+        tip = anatomy.neck + np.array([u(-0.3, 2), u(-1.6, 0.8), 0])
         tip = _in_front(anatomy, tip, u(0, 0.6))
-        surfaces += build(_aim(rng, tip, rng.normal(0.35, 0.55), u(0.35, 0.85)))
-    if u() < 0.55:
+        tool = _aim(rng, tip, rng.normal(0.35, 0.55), u(0.35, 0.85))
+        instruments.append(Instrument(build.__name__, tool, build(tool)))
+    if u() < 0.55 or is_held:
         tip = _in_front(anatomy, anatomy.grip, u(-0.1, 0.3))
-        surfaces += grasper(_aim(rng, tip, np.pi + rng.normal(-0.2, 0.45), u(0.55, 0.95)))
-    if u() < 0.15:
-        tip = seen_at(u(-0.2, 0.7), u(-0.55, -0.3), anatomy.neck[2] * u(0.5, 0.75))
-        surfaces += grasper(_aim(rng, tip, np.pi + rng.normal(-0.1, 0.3), u(0.6, 0.9)))
-    return surfaces
+        tool = _aim(rng, tip, np.pi + rng.normal(-0.1, 0.5), u(0.4, 0.95))
+        instruments.append(Instrument("grasper", tool, grasper(tool), holds=True))
+    if u() < 0.3:
+        # It holds the far end of the gallbladder up, and often shows only as a shaft.
+        tip = seen_at(u(-0.4, 0.5), u(-0.55, -0.25), anatomy.neck[2] * u(0.6, 1.3))
+        tip = _in_front(anatomy, tip, 0.4)
+        tool = _aim(rng, tip, rng.choice([0, np.pi]) + rng.normal(0, 0.25), u(0.6, 1))
+        instruments.append(Instrument("grasper", tool, grasper(tool)))
+    return instruments
 
 
 def _in_front(anatomy: Anatomy, target: np.ndarray, clearance: float) -> np.ndarray:
@@ -133,6 +164,6 @@ def _in_front(anatomy: Anatomy, target: np.ndarray, clearance: float) -> np.ndar
 def _aim(rng: Generator, tip: np.ndarray, bearing: float, nearness: float) -> Tool:
     """`nearness` is the shaft's depth one picture height from the tip, as a share of the tip's."""
     x, y = tip[:2] / seen_at(1, 1, tip[2])[:2]
-    back = unit(seen_at(x + np.cos(bearing), y + np.sin(bearing), tip[2] * nearness) - tip)
-    across = unit(np.cross(back, rng.normal(size=3)))
-    return Tool(rng, tip, back, across, rng.uniform(0.25, 0.36))
+    way = seen_at(x + np.cos(bearing), y + np.sin(bearing), tip[2] * nearness) - tip
+    across = unit(np.cross(way, rng.normal(size=3)))
+    return Tool(rng, tip, unit(way), across, rng.uniform(0.26, 0.4), 1.3 * way)

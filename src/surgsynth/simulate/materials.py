@@ -8,7 +8,7 @@ from numpy.random import Generator
 Color = np.ndarray
 LIVERS = [(125, 55, 55), (150, 92, 80), (82, 58, 72), (172, 72, 84), (105, 50, 44)]
 GALLBLADDERS = [(150, 162, 182), (232, 165, 172), (208, 178, 150), (165, 130, 165), (225, 200, 195)]
-GALLBLADDERS += [(140, 160, 135), (205, 120, 130), (205, 160, 110), (165, 90, 110)]
+GALLBLADDERS += [(140, 160, 135), (205, 120, 130), (205, 160, 110), (165, 90, 110), (150, 70, 75)]
 FATS = [(228, 165, 80), (232, 140, 100), (195, 155, 90), (230, 175, 130)]
 FLESH = [(178, 72, 80), (205, 135, 125), (150, 85, 85), (215, 105, 115)]
 BLOOD = np.array([128, 16, 26]) / 255
@@ -44,21 +44,25 @@ def _blend(rng: Generator, colors: list[tuple[int, int, int]]) -> Color:
 def patient_materials(rng: Generator) -> dict[str, Material]:
     u = rng.uniform
     liver, bladder, fat, flesh = (_blend(rng, c) for c in (LIVERS, GALLBLADDERS, FATS, FLESH))
-    bladder, liver = bladder * u(0.75, 1), liver * u(0.9, 1.3)
+    bladder, liver = bladder * u(0.6, 1), liver * u(0.9, 1.4)
     pale = (flesh + np.array([0.92, 0.8, 0.78])) / 2
     bleeding = u() ** 2
     wall = Material("abdominal_wall", pale * 0.9, flesh, fat, u(0, 0.25), 0, 0.08, 0.2, 0.3)
     body = Material("gallbladder", bladder, _blend(rng, GALLBLADDERS), (fat + pale) / 2)
-    body = replace(body, stain_share=u(0, 0.35), blood_share=0.15 * bleeding, mottle=u(0.06, 0.2))
-    body = replace(body, folds=u(0.15, 0.45), streaks=u(0.3, 1.3), vessels=u(0.3, 0.9), grain=0.5)
+    body = replace(body, stain_share=u(0, 0.35), blood_share=0.15 * bleeding, mottle=u(0.02, 0.17))
+    body = replace(body, folds=u(0.05, 0.4), streaks=u(0.3, 1.3), vessels=u(0.3, 0.9), grain=0.5)
     raw = Material("connective_tissue", flesh, pale, fat, u(0.1, 0.4), 0.1 + 0.4 * bleeding)
     raw = replace(raw, mottle=0.22, folds=0.45, streaks=1.3, lobules=0.6, vessels=0.6, grain=1)
     lobe = Material("liver", liver, liver * u(0.8, 1.2, 1) + u(0, 0.04, 3), (liver + pale) / 2)
     lobe = replace(lobe, stain_share=u(0, 0.03), blood_share=0.05 * bleeding, mottle=0.025)
     lump = Material("fat", fat, (fat + flesh) / 2, pale, u(0, 0.2), 0.2 * bleeding, 0.09, 0.25)
     gut = Material("gastrointestinal_tract", pale, flesh, fat, u(0, 0.2), 0.1 * bleeding, 0.05)
-    cotton = np.array([0.88, 0.84, 0.84]) + (flesh - 0.85) * u(0, 0.8)
-    gauze = Material("gauze", cotton, cotton * 0.9, flesh, u(0, 0.4), 0.3 * bleeding, 0.04, 0.2)
+    cotton = np.array([0.9, 0.88, 0.9]) + (flesh - 0.85) * u() ** 2
+    gauze = Material(
+        "gauze", cotton, cotton * 0.9, flesh, 0.4 * u() ** 2, 0.2 * bleeding, 0.04, 0.2
+    )
+    cord = replace(raw, tint=flesh, stain_share=u(0, 0.2), mottle=0.12, folds=0.25, lobules=0)
+    hollow, scorched = (liver + flesh) * u(0.25, 0.45), (liver + fat + pale) * u(0.2, 0.33)
     return {
         "gauze": replace(gauze, lobules=0.4, grain=1.5, gloss=0),
         "wall": replace(wall, vessels=0.8, grain=0.3),
@@ -68,7 +72,13 @@ def patient_materials(rng: Generator) -> dict[str, Material]:
         "neck": replace(raw, label="gallbladder", color=(bladder + pale) / 2, tint=flesh),
         "ligament": replace(body, label="ligament", color=pale, tint=fat, streaks=1),
         "fat": replace(lump, lobules=u(0.3, 1), vessels=u(0.2, 0.7), grain=0.4),
-        "duct": replace(raw, label="cystic_duct", color=pale, tint=flesh, lobules=0),
+        "duct": replace(cord, label="cystic_duct", color=(2 * pale + bladder) / 3),
+        "artery": replace(cord, label="cystic_artery", color=(pale + flesh) / 2),
+        "triangle": replace(raw, label="hepatocystic_triangle", color=hollow, tint=hollow * 0.7),
+        "plate": replace(raw, label="cystic_plate", color=scorched, tint=liver, stain=pale),
+        "clip": replace(tool_material(np.full(3, 0.7), 1, 1), label="clip"),
+        # Peritoneum that has not been opened.
+        "veil": replace(body, label="connective_tissue", color=(pale + fat) / 2, tint=bladder),
         "connective": raw,
         "gut": replace(gut, folds=0.12, streaks=0.3, vessels=0.8, grain=0.3),
     }

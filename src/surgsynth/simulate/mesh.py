@@ -15,6 +15,9 @@ class Surface:
     points: np.ndarray
     uv: np.ndarray
     material: Material
+    # Of an instrument: whether this is its working end, and to which side that swings open.
+    is_jaws: bool = False
+    swing: int = 0
 
     @property
     def normals(self) -> np.ndarray:

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from surgsynth.data.images import Shape
-from surgsynth.simulate.mesh import FOCAL, Surface, about_z, unit
+from surgsynth.simulate.mesh import FOCAL, Surface, unit
 
 NEAR, FAR = 0.4, 60.0
 
@@ -17,18 +17,46 @@ class View:
     depth: np.ndarray
     normal: np.ndarray
     uv: np.ndarray
+    # Where each pixel's point will be in the next frame. It has no channels in a still.
+    later: np.ndarray
 
 
-def rasterise(surfaces: list[Surface], shape: Shape, roll: float = 0) -> View:
-    width, height = shape
-    owner = np.zeros((height, width), np.int32)
-    nearness = np.full((height, width), 1 / FAR, np.float32)
-    values = np.zeros((height, width, 5), np.float32)
-    turn = about_z(roll).T
-    for number, surface in enumerate(surfaces):
-        grid = np.concatenate([surface.points @ turn, surface.normals @ turn, surface.uv], -1)
-        _draw_grid(grid, FOCAL * height, number, owner, nearness, values)
-    return View(owner, 1 / nearness, unit(values[..., :3]), values[..., 3:])
+class Mesh:
+    """All surfaces' points in one array, so that they move together."""
+
+    def __init__(self, surfaces: list[Surface]) -> None:
+        self.grids = np.array([surface.points.shape[:2] for surface in surfaces])
+        self.points, self.normals, self.uv = (
+            np.concatenate([getattr(one, part).reshape(-1, size) for one in surfaces])
+            for part, size in (("points", 3), ("normals", 3), ("uv", 2))
+        )
+
+    def view(
+        self, shape: Shape, points: np.ndarray, turn: np.ndarray, later: np.ndarray | None = None
+    ) -> View:
+        """The points are as the camera sees them. The normals are still to `turn`."""
+        width, height = shape
+        corners = np.hstack([points, self.normals @ turn, self.uv, *[later] * (later is not None)])  # type: ignore[list-item]
+        owner = np.zeros((height, width), np.int32)
+        nearness = np.full((height, width), 1 / FAR, np.float32)
+        values = np.zeros((height, width, corners.shape[1] - 3), np.float32)
+        start = 0
+        for number, (rows, columns) in enumerate(self.grids):
+            grid = corners[start : start + rows * columns].reshape(rows, columns, -1)
+            _draw_grid(grid, FOCAL * height, number, owner, nearness, values)
+            start += rows * columns
+        return View(owner, 1 / nearness, unit(values[..., :3]), values[..., 3:5], values[..., 5:])
+
+
+def rasterise(surfaces: list[Surface], shape: Shape) -> View:
+    mesh = Mesh(surfaces)
+    return mesh.view(shape, mesh.points, np.eye(3))
+
+
+def project(points: np.ndarray, shape: Shape) -> np.ndarray:
+    """In pixels from the picture's top left corner."""
+    scale = FOCAL * shape[1] / np.maximum(points[..., 2:], NEAR)
+    return points[..., :2] * scale + np.array(shape, points.dtype) / 2
 
 
 @numba.njit(cache=True, nogil=True)
@@ -69,6 +97,6 @@ def _draw_grid(
                         near = wa + wb + wc
                         if near > nearness[y, x]:
                             nearness[y, x], owner[y, x] = near, number
-                            for k in range(5):
+                            for k in range(values.shape[2]):
                                 mixed = wa * a[3 + k] + wb * b[3 + k] + wc * c[3 + k]
                                 values[y, x, k] = mixed / near

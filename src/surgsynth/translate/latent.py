@@ -11,6 +11,7 @@ from torch import Tensor
 
 from surgsynth.color.bank import ColorBank
 from surgsynth.data.labelled import Scene
+from surgsynth.data.moment import Moment
 from surgsynth.device import choose_compute
 from surgsynth.diffusion.autoencoder import Autoencoder, inference_batch
 from surgsynth.diffusion.control_images import scene_control
@@ -60,6 +61,8 @@ class LatentTranslator(Translator):
         self.denoiser = compute.compiled(lambda *inputs: denoise(unet, *inputs))
         self.controls: dict[str, FrozenControl] = {}
         self.scales: dict[str, float] = {}
+        # Of the batch at hand, by name.
+        self.moments: dict[str, Moment | None] = {}
         self.batch_size = runtime.batch(inference_batch(compute, self.info.size))
         self.seconds_before = read_json(latents / SUMMARY)["seconds_each"] if latents else 0
 
@@ -81,8 +84,16 @@ class LatentTranslator(Translator):
         raise NotImplementedError
 
     def noises(self, names: list[str], like: Tensor, count: int) -> Tensor:
-        seeds = [seed_for(self.seed, "noise", name) for name in names]
-        return self.compute.send(draw_noises(seeds, like.shape[1:], count))
+        channels, height, width = like.shape[1:]
+
+        def noise(name: str) -> Tensor:
+            if not (moment := self.moments.get(name)):
+                return draw_noises([seed_for(self.seed, "noise", name)], like.shape[1:], count)
+            seed = seed_for(self.seed, "noise", moment.clip)
+            carried = moment.noise(seed, (count * channels, height, width))
+            return torch.from_numpy(carried).view(count, 1, channels, height, width)
+
+        return self.compute.send(torch.cat([noise(name) for name in names], 1))
 
     @torch.no_grad()
     def translate(self, batch: list[Prepared]) -> Pending:
@@ -92,7 +103,8 @@ class LatentTranslator(Translator):
         else:
             latents = self.autoencoder.encode(np.stack([one.image for one in batch]))
         names = [one.scene.name for one in batch]
-        prompt = torch.stack([self.prompts[self._prompt_number(name)] for name in names])
+        self.moments = {one.scene.name: one.scene.moment for one in batch}
+        prompt = torch.stack([self.prompts[self._prompt_number(one.scene.key)] for one in batch])
         steerings = [
             self.controls[kind].steer(self.compute.pixels(extras[kind]), scale)
             for kind, scale in self.scales.items()

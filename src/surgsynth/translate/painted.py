@@ -13,10 +13,10 @@ from surgsynth.data.images import resize, shape_of
 from surgsynth.data.labelled import Scene
 from surgsynth.device import as_levels, choose_compute
 from surgsynth.paint.folder import LOOKS, WEIGHTS, PainterInfo
-from surgsynth.paint.looks import in_look, look_of, style_of
+from surgsynth.paint.looks import in_look, look_of, style_of, surround_of
 from surgsynth.paint.network import NOISES, Painter
 from surgsynth.runtime import Runtime
-from surgsynth.seeding import rng_for, seed_for
+from surgsynth.seeding import seed_for
 from surgsynth.translate.blend import blend
 from surgsynth.translate.pixels import start_download, working_shape
 from surgsynth.translate.runner import Pending, Prepared, Translator
@@ -34,14 +34,20 @@ class PaintTranslator(Translator):
 
     def _prepared(self, scene: Scene, image: np.ndarray, look: np.ndarray) -> Prepared:
         image = resize(image, working_shape(shape_of(image), self.info.size))
-        rng = rng_for(self.seed, "grain", scene.name)
-        noise = rng.standard_normal((NOISES, *image.shape[:2]), np.float32)
+        seed, shape = seed_for(self.seed, "grain", scene.key), (NOISES, len(image), image.shape[1])
+        if scene.moment:
+            noise = scene.moment.noise(seed, shape)
+        else:
+            noise = np.random.default_rng(seed).standard_normal(shape, np.float32)
         return Prepared(scene, image, {"noise": noise, "style": style_of(look)})
 
     def prepare(self, scene: Scene) -> Prepared:
-        look = self.real_looks[seed_for(self.seed, "look", scene.name) % len(self.real_looks)]
-        scene = replace(scene, image=in_look(scene.image, look))
-        return self._prepared(scene, scene.image, look)
+        return self._prepared(scene, *self._recolored(scene))
+
+    def _recolored(self, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+        look = self.real_looks[seed_for(self.seed, "look", scene.key) % len(self.real_looks)]
+        own = look_of(scene.moment.opening if scene.moment else scene.image)
+        return in_look(scene.image, look, own), look
 
     @torch.no_grad()
     def translate(self, batch: list[Prepared]) -> Pending:
@@ -54,9 +60,13 @@ class PaintTranslator(Translator):
         return start_download([as_levels(2 * painted - 1)])
 
     def finish(self, scene: Scene, image: np.ndarray) -> np.ndarray:
-        return blend(scene, image, self.seed) if self.blends else image
+        if not self.blends:
+            return image
+        return blend(replace(scene, image=self._recolored(scene)[0]), image, self.seed)
 
     def repaint(self, scene: Scene, draft: np.ndarray) -> np.ndarray:
         """Another method's picture of the scene, in the colours that it has."""
         painted = self.translate([self._prepared(scene, draft, look_of(draft))])()[0][0]
-        return resize(painted, shape_of(draft))
+        return np.where(
+            surround_of(scene.image)[..., None], scene.image, resize(painted, shape_of(draft))
+        )

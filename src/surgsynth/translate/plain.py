@@ -16,7 +16,7 @@ class PlainTranslator(Translator):
     def prepare(self, scene: Scene) -> Prepared:
         if self.bank is None:
             return Prepared(scene, scene.image)
-        number = self.bank.choose(self.seed, scene.name)
+        number = self.bank.choose(self.seed, scene.key)
         return Prepared(scene, self.bank.apply(scene.image, number))
 
 

@@ -19,7 +19,7 @@ from surgsynth.errors import UserError
 from surgsynth.files import write_json
 from surgsynth.progress import in_threads, log, progress
 
-SUMMARY = "summary.json"
+SUMMARY, LOOK = "summary.json", "~look"
 
 
 @dataclass(frozen=True)
@@ -137,4 +137,4 @@ def run_translator(
 
 
 def _look(item: Item, number: int) -> Item:
-    return replace(item, name=f"{item.name}~look{number + 1}") if number else item
+    return replace(item, name=f"{item.name}{LOOK}{number + 1}") if number else item

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from surgsynth.runtime import Runtime, named
-from surgsynth.translate.runner import run_translator, shard_of
+from surgsynth.translate.runner import Translator, run_translator, shard_of
 
 
 def translate_shard(
@@ -17,8 +17,12 @@ def translate_shard(
     runtime: Runtime,
     **files: Path,
 ) -> None:
-    """`builder` names a function that gives a translator. It gets the arguments that it names."""
-    build, offered = named(builder), options | files | {"runtime": runtime}
-    wanted = inspect.signature(build).parameters
-    translator = build(**{name: value for name, value in offered.items() if name in wanted})
+    translator = build_translator(builder, options | files, runtime)
     run_translator(translator, *shard_of(scenes, span), [out], runtime.threads)
+
+
+def build_translator(builder: str, offered: dict[str, Any], runtime: Runtime) -> Translator:
+    """`builder` names a function that gives a translator. It gets the arguments that it names."""
+    build, offered = named(builder), offered | {"runtime": runtime}
+    wanted = inspect.signature(build).parameters
+    return build(**{name: value for name, value in offered.items() if name in wanted})

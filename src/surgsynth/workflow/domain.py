@@ -71,6 +71,14 @@ class DomainPlan:
     def scenes_digest(self) -> str:
         return _catalog_digest(self.own_scenes) if self.own_scenes else ""
 
+    @cached_property
+    def own_clips(self) -> Catalog | None:
+        return list_labelled(self.settings.clips) if self.settings.clips else None
+
+    @cached_property
+    def clips_digest(self) -> str:
+        return _catalog_digest(self.own_clips) if self.own_clips else ""
+
     def scene_count(self, method: str | None = None) -> int:
         count = self.settings.scene_count
         if self.own_scenes:

@@ -24,7 +24,7 @@ from surgsynth.workflow.slices import in_slices
 
 # A data set's folders are not declared, since Snakemake would leave a hidden file among the images.
 # Its card is another rule's, and must not outlive the set.
-UNDECLARED = ("images", "masks", "README.md")
+UNDECLARED = ("images", "masks", "instances", "instance_parts", "README.md")
 Placing = Callable[[Any, ExitStack], dict[str, Path]]
 
 
@@ -92,7 +92,8 @@ def _staged_outputs(outputs: Any, stack: ExitStack) -> dict[str, Path]:
     if named := dict(outputs.items()):
         return {key: stack.enter_context(atomic(Path(path))) for key, path in named.items()}
     folder = Path(outputs[0]).parent
-    staging = folder / ".partial"
+    # Two rules write into the tables' folder.
+    staging = folder / f".partial-{Path(outputs[0]).stem}"
     for name in (staging.name, *(UNDECLARED if (folder / RECORD) in map(Path, outputs) else ())):
         remove(folder / name)
     stack.callback(remove, staging)

@@ -27,6 +27,7 @@ class Paths:
         self.student = f"{models}/student"
         self.light = f"{models}/autoencoder"
         self.colors = f"{models}/colors.npz"
+        self.painter_frames = f"{work}/painter_frames"
         self.painter = f"{models}/painter"
         self.finisher = f"{models}/finisher"
         self.gan = f"{models}/{{method}}"
@@ -38,6 +39,11 @@ class Paths:
         self.record = f"{self.dataset}/dataset.json"
         self.card = f"{self.dataset}/README.md"
         self.scored_card = f"{work}/cards/{{method}}.md"
+
+        self.clip_scenes = f"{work}/clip_scenes"
+        self.clips = f"{results}/clips/{domain}/{{method}}"
+        self.unsteady_clips = f"{work}/unsteady_clips/{{method}}"
+        self.clip_scores = f"{work}/clip_scores/{{way}}/{{method}}.npz"
 
         self.labeller_scenes = f"{work}/labeller_scenes"
         # For a study whose own size is too small for the labeller.

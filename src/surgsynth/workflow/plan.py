@@ -54,9 +54,9 @@ class Plan:
         names = [name for name, method in METHODS.items() if method.needs_gpu == needs_gpu]
         return "|".join([*names, *(self.study.sweep_cells if needs_gpu else ())])
 
-    def domain_pattern(self, own_scenes: bool) -> str:
+    def domain_pattern(self, source: str, is_given: bool) -> str:
         domains = self.domains_and_folds.items()
-        names = [name for name, one in domains if bool(one.settings.scenes) == own_scenes]
+        names = [name for name, one in domains if bool(getattr(one.settings, source)) == is_given]
         return "|".join(map(re.escape, names)) or "(?!)"
 
     def score_files(self, domain: str, runs: list[Run]) -> list[str]:
@@ -92,12 +92,26 @@ class Plan:
             for _, net in self.feature_keys
         }
 
+    def feature_file(self, domain: str, images: str, network: str) -> str:
+        tag = next(tag for tag, its in self.network_tags.items() if its == network)
+        return fill(self.paths.features, domain=domain, method=images, tag=tag)
+
     def feature_files(self, domain: str) -> list[str]:
-        tag_of = {network: tag for tag, network in self.network_tags.items()}
-        return [
-            fill(self.paths.features, domain=domain, method=name, tag=tag_of[network])
-            for name, network in self.feature_keys
-        ]
+        return [self.feature_file(domain, *key) for key in self.feature_keys]
+
+    @cached_property
+    def clip_rows(self) -> dict[str, tuple[str, str]]:
+        """The temporal table's rows: each one's way of translating, and its method."""
+        rows = {"scenes": ("clip_scenes", "none")}
+        for method in self.study.clip_methods:
+            rows |= {
+                f"{method}, frame by frame": ("unsteady_clips", method),
+                method: ("clips", method),
+            }
+        return rows
+
+    def clip_folder(self, domain: str, way: str, method: str) -> str:
+        return fill(getattr(self.paths, way), domain=domain, method=method)
 
     def public_settings(self) -> dict[str, Any]:
         """For the report, which is mailed around: nothing that could name a patient or a site."""
@@ -108,7 +122,8 @@ class Plan:
         for section in {method.section for method in METHODS.values()} - used:
             settings.pop(str(section), None)
         for domain in settings["domains"].values():
-            for source in filter(None, [*domain["frames"], domain["labelled"], domain["scenes"]]):
+            others = (domain[name] for name in ("labelled", "scenes", "clips"))
+            for source in filter(None, [*domain["frames"], *others]):
                 for key in ("path", "labels", "split", "exclude"):
                     del source[key]
                 source.pop("patient", None)

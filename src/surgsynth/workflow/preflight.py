@@ -11,6 +11,7 @@ from surgsynth.config.study import BUILT_IN_BASES, Study
 from surgsynth.data import outside
 from surgsynth.data.catalog import missing_folder
 from surgsynth.data.classes import class_problems
+from surgsynth.data.clips import clip_problems
 from surgsynth.data.layout import load_layout
 from surgsynth.errors import BadFile, Finding, UserError, refuse
 from surgsynth.progress import progress
@@ -22,6 +23,14 @@ from surgsynth.workflow.resources import GROUPS, NEEDS, SEVERAL_GPUS, need_of
 
 Weights = hub.Pretrained | hub.Download
 SCREENING_RULES = ("prepare_frames", "prepare_labelled", "label_frames", "label_labelled")
+LABELLING_RULES = (
+    "label_tokens",
+    "label_train",
+    "label_model",
+    "label_apply",
+    "label_budget",
+    "painter_frames",
+)
 
 
 def needed_models(study: Study, rules: Collection[str] = NEEDS) -> list[Weights]:
@@ -39,7 +48,8 @@ def _models_by_rule(study: Study) -> Iterator[tuple[str, Weights]]:
         yield "autoencoder_train", hub.diffusers_model(study.autoencoder.start)
     for method in study.methods:
         for name in study.controlnets_of(METHODS[method]).values():
-            yield "translate_shard", hub.diffusers_model(name)
+            for rule in ("translate_shard", "clips_translate", "clips_unsteady"):
+                yield rule, hub.diffusers_model(name)
     for name in study.pretrained_controlnets.values():
         yield "report_ablation", hub.diffusers_model(name)
     if study.paints and study.painter.critic not in hub.RANDOM_VITS:
@@ -50,12 +60,13 @@ def _models_by_rule(study: Study) -> Iterator[tuple[str, Weights]]:
         if name == "lpips":
             yield "evaluate_lpips", hub.VGG
         elif name not in hub.RANDOM_VITS:
-            yield "evaluate_features", named.get(name, hub.transformers_model(name))
+            for rule in ("evaluate_features", "clips_score"):
+                yield rule, named.get(name, hub.transformers_model(name))
     scored = any(domain.labelled or domain.phantom for domain in study.domains.values())
     if scored and study.downstream.pretrained:
         yield "downstream_train", hub.timm_encoder(study.downstream.encoder)
     for encoder in (study.labeller.backbone, study.labeller.snap):
-        for rule in ("label_tokens", "label_train", "label_model", "label_apply", "label_budget"):
+        for rule in LABELLING_RULES:
             if encoder and encoder not in hub.RANDOM_VITS:
                 yield rule, hub.transformers_model(encoder)
     if study.segmenter.pretrained:
@@ -128,7 +139,9 @@ def _rival_problems(plan: Plan) -> Iterator[Finding]:
 
 def _folder_problems(domain: DomainPlan, results: Path) -> Iterator[Finding]:
     settings = domain.settings
-    for source in filter(None, [*settings.frames, settings.labelled, settings.scenes]):
+    for source in filter(
+        None, [*settings.frames, settings.labelled, settings.scenes, settings.clips]
+    ):
         if not source.path.is_dir():
             yield missing_folder(source, load_layout(source.layout or "frames"))
         elif results.resolve().is_relative_to(source.path.resolve()):
@@ -158,6 +171,8 @@ def _scene_problems(domain: DomainPlan) -> Iterator[Finding]:
     where, scenes = f"domains.{domain.name}", domain.own_scenes
     if scenes and not scenes.items:
         yield from scenes.errors
+    if domain.own_clips and domain.own_clips.source.path.is_dir():
+        yield from clip_problems(domain.own_clips)
     wants_depth = "depth" in domain.study.controlnets_in_use
     if scenes and wants_depth and not all(item.files("depths") for item in scenes.items):
         yield Finding(where, "some scenes have no depth map; take depth out of translate.control")

@@ -33,7 +33,7 @@ class Recipe:
         return self.domain.study.controlnets_of(self.method)
 
     def files(self, shard: object = 0) -> dict[str, str]:
-        """The method's inputs, less those that the study does without."""
+        """The method's inputs, less those that the study does without. Clips have no `shard`."""
         study, at = self.domain.study, self.domain.paths
         paths = {
             "student": at.student,
@@ -43,8 +43,9 @@ class Recipe:
             "weights": fill(at.gan, method=self.name),
             "colors": study.recolor.enabled and at.colors,
             "light": study.autoencoder.enabled and at.light,
-            "latents": fill(at.encoded, encoded="encoded", shard=shard),
-            "scene_latents": fill(at.encoded, encoded="encoded_plain", shard=shard),
+            "latents": shard is not None and fill(at.encoded, encoded="encoded", shard=shard),
+            "scene_latents": shard is not None
+            and fill(at.encoded, encoded="encoded_plain", shard=shard),
             "textures": at.textures,
             "style_frames": study.lapmunit.frame_styles and at.frames,
             "edge_controlnet": "edges" not in self.pretrained
@@ -127,6 +128,12 @@ class Recipe:
             )
             credits += [f"Model: {model_credit(name)}" for name in dict.fromkeys(names)]
         return credits
+
+    @property
+    def clip_credits(self) -> list[str]:
+        own = self.domain.settings.clips
+        scenes = source_credit(own, "paired") if own else "surgsynth"
+        return [f"Scenes: {scenes}", *self.credits[1:]]
 
 
 def labeller_credits(domain: DomainPlan, *models: str | None) -> list[str]:

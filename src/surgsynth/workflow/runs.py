@@ -119,20 +119,12 @@ class Runs:
         folder = domain.paths.model_labelled if is_delivered else domain.paths.teaching_frames
         return fill(f"{folder}/manifest.csv", budget=wildcards.budget, seed=wildcards.seed)
 
-    def teaching_labeller(self, domain: DomainPlan, wildcards: Any) -> str:
-        run = Run(LABELLER, rows.WITH_SCENES.name, wildcards.budget, wildcards.seed)
-        if wildcards.budget == "first":
-            run = replace(run, row=FIRST_ROUND, budget="0")
-        return fill(domain.paths.run, **vars(run))
-
-    def painter_manifest(self, domain: DomainPlan) -> str:
-        """Frames from a labeller that has seen no real mask, and nothing that a painter made."""
-        folder, budget = domain.paths.teaching_frames, "0"
+    def painters_labeller(self, domain: DomainPlan) -> Run:
+        """It has seen no real mask, and nothing that a painter made."""
+        run = self.delivered(LABELLER)
         if self.labeller_set == "translated":
-            budget = "first"
-        elif not domain.labelled:
-            folder = domain.paths.model_labelled
-        return fill(f"{folder}/manifest.csv", budget=budget, seed=self.labeller_seeds[0])
+            return replace(run, row=FIRST_ROUND, budget="0")
+        return replace(run, budget="0") if domain.labelled else run
 
     def delivery_inputs(self, domain: DomainPlan, model: str) -> dict[str, str]:
         run = vars(self.delivered(model))

@@ -43,6 +43,8 @@ def _results(paths: Paths) -> dict[str, str]:
     return {
         "Data set": paths.manifest,
         "Contact sheet": fill(paths.figure, name="contact_sheet"),
+        "Clips": paths.clips,
+        "Time slices": fill(paths.figure, name="time_slices"),
         "Labeller": paths.labeller,
         "Segmenter": paths.segmenter,
         "Private frames": f"{paths.model_labelled}/manifest.csv",

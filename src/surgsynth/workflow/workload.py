@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from surgsynth.config.methods import METHODS
+from surgsynth.config.paint import MOST_FRAMES
 from surgsynth.config.rows import FAST, LABELLER, ROWS, Run
 from surgsynth.data.check import expected_frames
 from surgsynth.data.frames import by_video, capped
@@ -56,7 +57,7 @@ class Workload:
             return Load(1, min(count, study.evaluate.samples))
         each = {
             **dict.fromkeys(["prepare_frames", "label_frames", "label_apply"], self.frames),
-            "label_budget": self.frames,
+            "painter_frames": min(self.frames, MOST_FRAMES),
             **dict.fromkeys(["finetune_latents", "control_images"], self.frames),
             **dict.fromkeys(["prepare_labelled", "label_labelled"], sum(self.labelled)),
             **dict.fromkeys(["evaluate_segmenter", "evaluate_labeller"], self.labelled[1]),
