@@ -40,14 +40,6 @@ distill:
   max_strength: 0.6
   guidance: [1, 2]
 
-autoencoder:
-  # On two cores it does not pass its gate, so the study leaves it out. See docs/speed.md.
-  enabled: false
-  start: null
-  steps: 3000
-  learning_rate: 2.0e-3
-  crop: 64
-
 translate:
   shard_size: 250
   # Decoding is most of the cost, and these two are only compared.

@@ -3,7 +3,6 @@ rule translate_encode:
         scenes=paths.scenes,
         base=paths.base,
         colors=branch(lambda w: w.encoded == "encoded", then=COLORS_IF_ENABLED),
-        light=LIGHT_IF_ENABLED,
     output:
         out=directory(paths.encoded),
     wildcard_constraints:

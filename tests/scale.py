@@ -28,7 +28,6 @@ def peak_memory(folder, target, frames, scenes):
         write_frames(folder / name, frames)
     study = {"name": name, "frames": name, "methods": ["recolored", "cd1"]}
     study |= {"simulate": {"scenes": scenes}, "translate": {"shard_size": scenes}}
-    study |= {"autoencoder": {"enabled": False}}
     study |= {"finetune": {"mirror": False}, "prepare": {"held_out_share": 0.05}}
     (folder / "scale.yaml").write_text(json.dumps(study))
     snakemake(folder, target, study=(SMOKE, "scale.yaml"))

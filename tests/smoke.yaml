@@ -14,7 +14,6 @@ finetune: {steps: 3, batch_size: 2, prompt_per_video: true}
 control: {steps: 3, batch_size: 2}
 distill: {steps: 3, batch_size: 2}
 recolor: {maps: 2, samples: 32}
-autoencoder: {enabled: true, start: null, steps: 2, batch_size: 2}
 translate:
   shard_size: 5
   max_scenes: {cd4: 5, sdedit25: 4, sdedit50: 4, sdedit75: 4, dpmpp3: 4, dpmpp10: 4, dpmpp20: 4,

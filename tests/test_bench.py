@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from helpers import CPU, SHAPE, load
 
 from surgsynth.bench.feed import feed_case
@@ -11,9 +12,10 @@ from surgsynth.bench.predict import predict_case
 from surgsynth.bench.read_video import read_video_case
 from surgsynth.bench.recolor import recolor_case
 from surgsynth.bench.run import measure
-from surgsynth.bench.training import training_case
+from surgsynth.bench.training import encoding_case, training_case
 from surgsynth.bench.translation import translation_cases
 from surgsynth.config.sections import Distill, Finetune, Recolor
+from surgsynth.data.arrays import RowFile
 from surgsynth.diffusion.base import tiny_vae
 
 
@@ -26,14 +28,12 @@ def test_both_sides_do_the_same_work(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(
         UNet2DConditionModel, "forward", lambda *a, **k: seen.append(len(a[1])) or forward(*a, **k)
     )
-    exact, together, *fast = translation_cases(tmp_path, tmp_path, SHAPE, CPU)
-    # Together, our three step counts share their first step.
+    exact, together = translation_cases(tmp_path, tmp_path, SHAPE, CPU)
     expected = [
         (exact.ours, 1, 1),
         (exact.peer, 1, 1),
-        (together.ours, 5, 3),
+        (together.ours, 7, 3),
         (together.peer, 7, 3),
-        *((side, 1, 1) for case in fast for side in (case.ours, case.peer)),
     ]
     for number, (side, steps, outputs) in enumerate(expected):
         seen.clear()
@@ -109,3 +109,14 @@ def test_the_painter_and_its_peer_write_the_same_files(tmp_path):
         side.run(out := tmp_path / str(number))
         shapes = [load(file).shape for file in sorted(out.rglob("*.png"))]
         assert shapes == [(48, 64, 3)] * side.count + [(48, 64)] * side.count
+
+
+def test_both_sides_encode_the_same_latents(trained, tmp_path):
+    case = encoding_case(trained / "base", tmp_path, 64, CPU)
+    for side in (case.ours, case.peer):
+        side.run(tmp_path)
+    ours, peers = (
+        RowFile(tmp_path / "new/latents.bin")[0][0],
+        torch.load(tmp_path / "latents.pt")[0],
+    )
+    assert np.allclose(ours, peers * tiny_vae().config.scaling_factor, atol=1e-3)

@@ -218,9 +218,9 @@ def test_the_plugin_submits_what_the_study_names(gpu, options):
 
 def test_the_default_study_is_our_methods_and_the_papers_has_the_rivals():
     usual, papers = read_study([FULL.with_name("config.yaml")]), read_study([FULL])
-    assert usual.methods == ["simulated", "recolored", "cd1", "cd2", "cd4"]
-    assert set(papers.methods) == set(METHODS) - {"paper1"}
-    assert not (usual.autoencoder.enabled or papers.autoencoder.enabled or papers.translate.blend)
+    assert usual.methods == ["simulated", "recolored", "painted", "cd1", "cd2", "cd4"]
+    assert set(papers.methods) == set(METHODS) - {"paper1", "draft", "painted"}
+    assert not (papers.paints or papers.translate.blend)
 
 
 def test_the_shipped_studies_and_layouts_are_valid():

@@ -2,23 +2,18 @@
 
 import copy
 from functools import partial
-from unittest.mock import Mock
 
 import pytest
 import torch
 import torch.nn.functional as F
-from diffusers import AutoencoderKL, AutoencoderTiny, UNet2DConditionModel
+from diffusers import AutoencoderKL, UNet2DConditionModel
 from helpers import run
 from torch import nn
 
 from surgsynth.device import Compute
-from surgsynth.fast_layers import winograd
-from surgsynth.fast_layers.attention import attend
-from surgsynth.fast_layers.packed import PackedGeglu
 from surgsynth.fast_layers.resnet import FusedResnet, activated
 from surgsynth.fast_layers.streamline import DoubledThen, FoldedUpsample, streamlined
 from surgsynth.fast_layers.winograd import WinogradConv
-from surgsynth.fast_layers.winograd_float import FloatWinogradConv
 
 CPU = torch.device("cpu")
 BFLOAT, FLOAT = Compute(CPU, torch.bfloat16), Compute(CPU, torch.float32)
@@ -38,23 +33,9 @@ def error(result, exact):
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (3, 7, 10), (2, 33, 47)])
 @pytest.mark.parametrize("bias", [True, False])
-def test_winograd_is_a_convolution(shape, bias, monkeypatch):
-    """With small whole numbers nothing rounds, so the two have to be equal."""
-    if not HAS_BFLOAT16:  # oneDNN will not pack them, but the transforms can still be checked.
-        monkeypatch.setattr(winograd, "PackedLinear", lambda w: Mock(forward=lambda x: x @ w.T))
-    layer = nn.Conv2d(3, 5, 3, padding=1, bias=bias)
-    for weight in layer.parameters():
-        weight.copy_(torch.randint_like(weight, -1, 2))
-    pixels = torch.randint(-1, 2, (shape[0], 3, *shape[1:])).float()
-    exact = layer(pixels)
-    assert torch.equal(WinogradConv(BFLOAT.frozen(layer))(pixels.bfloat16()).float(), exact)
-
-
-@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 7, 10), (2, 33, 47)])
-@pytest.mark.parametrize("bias", [True, False])
-def test_float_winograd_is_a_convolution(shape, bias):
+def test_winograd_is_a_convolution(shape, bias):
     layer, pixels = nn.Conv2d(3, 5, 3, padding=1, bias=bias), torch.randn(shape[0], 3, *shape[1:])
-    assert torch.allclose(FloatWinogradConv(layer)(pixels), layer(pixels), atol=3e-5)
+    assert torch.allclose(WinogradConv(layer)(pixels), layer(pixels), atol=3e-5)
 
 
 @pytest.mark.parametrize(("offset", "gain"), [(0, 1), (100, 1), (0, 300)])
@@ -65,14 +46,6 @@ def test_fused_norm_and_activation(offset, gain, shape):
     norm.bias.normal_()
     result = activated(norm, features)
     assert error(result, F.silu(norm.double()(features.double()))) < 2e-5
-
-
-@pytest.mark.parametrize(("spread", "offset"), [(0, 0), (1, 0), (1, 20), (3, 0)])
-def test_blocked_attention(spread, offset):
-    queries, keys, values = torch.randn(3, 1100, 40)
-    inputs = [part.bfloat16() for part in (queries * spread, keys + offset, values)]
-    exact = F.scaled_dot_product_attention(*(part.float()[None] for part in inputs))[0]
-    assert error(attend(*inputs), exact) < 0.025
 
 
 def wide_unet(width=256):
@@ -109,19 +82,16 @@ def test_whole_networks_are_about_as_exact_as_stock_bfloat16(build, run):
     exact = run(network, latents)
     stock = run(BFLOAT.frozen(copy.deepcopy(network)), latents.bfloat16())
     ours = streamlined(network, BFLOAT)
-    kinds = {type(layer) for layer in ours.modules()}
-    assert {WinogradConv, FoldedUpsample} <= kinds
-    assert (PackedGeglu in kinds) == (build is wide_unet)
+    assert FoldedUpsample in {type(layer) for layer in ours.modules()}
     assert error(run(ours, latents.bfloat16()), exact) < 1.5 * error(stock, exact)
 
 
 @pytest.mark.parametrize(
     ("build", "run", "swapped"),
     [
-        (wide_unet, run_unet, {FloatWinogradConv, FusedResnet, DoubledThen}),
+        (wide_unet, run_unet, {WinogradConv, FusedResnet, DoubledThen}),
         (partial(wide_unet, 32), run_unet, {FusedResnet, FoldedUpsample}),
-        (wide_vae, run_decoder, {FloatWinogradConv, FusedResnet, DoubledThen}),
-        (AutoencoderTiny, run_decoder, {FloatWinogradConv, DoubledThen}),
+        (wide_vae, run_decoder, {WinogradConv, FusedResnet, DoubledThen}),
     ],
 )
 @pytest.mark.parametrize("shape", [(4, 6), (5, 6)])

@@ -53,3 +53,13 @@ def test_a_study_that_scores_with_dinov2_goes_on_without_the_painter():
         )
         assert "cd1" in study.methods
         assert not study.paints
+
+
+def test_retired_settings_are_named_and_left_out(caplog):
+    more = {"distill": {"adversarial_weight": 0.1}, "resources": {"autoencoder_train": {"cpus": 2}}}
+    study = read_study([OLD / "config" / "config.yaml"], more)
+    assert "autoencoder_train" not in study.resources
+    assert all(
+        f"`{key}` is ignored" in caplog.text
+        for key in ("autoencoder", "distill.adversarial_weight")
+    )

@@ -32,7 +32,6 @@ PreemptMode=CANCEL""",
 # A job costs three Snakemake start-ups here, so one of each kind has to do.
 FEWER_JOBS = """
 methods: [cd1]
-autoencoder: {enabled: false}
 downstream: {models: [deeplabv3plus]}
 translate: {shard_size: 8}
 resources: {distill_train: {gpus: 2}, downstream_train: {gres: gpu}}

@@ -59,7 +59,7 @@ STAGES = ["translate.consistency", "diffusion.base", "evaluate.features", "basel
         ("hub.py", "patch14-336", "patch14", ["evaluate.features"]),
         ("config/study.py", "sd15_tile", "sd15_other", ["translate.consistency", "diffusion.base"]),
         ("config/sections.py", "= 4000", "= 4001", []),
-        ("fast_layers/winograd_float.py", "import numpy", "import os, numpy", []),
+        ("fast_layers/winograd.py", "import numpy", "import os, numpy", []),
         ("training/convolution.py", "FEWEST_TILES = 48", "FEWEST_TILES = 50", []),
         ("training/loop.py", "PREVIEWS = 5", "PREVIEWS = 6", ["baselines.gan"]),
     ],

@@ -97,7 +97,7 @@ def test_a_node_without_the_cache_or_with_bad_arithmetic_fails(trained, tmp_path
 
 def test_a_failed_trial_ends_with_a_page_that_says_why(tmp_path):
     main(["init", str(tmp_path)])
-    change = "methods: [cd1]\nfinetune: {learning_rate: 1.0e+30}\nautoencoder: {enabled: false}"
+    change = "methods: [cd1]\nfinetune: {learning_rate: 1.0e+30}"
     (tmp_path / "steep.yaml").write_text(change)
     study = (SMOKE, "steep.yaml")
     assert "runs by itself" in snakemake(tmp_path, "trial", "all", study=study, check=False).stdout

@@ -95,8 +95,6 @@ def test_the_outputs(folder):
     for method, timesteps in {"cd1": [499], "cd4": [499, 379, 259, 139]}.items():
         record = json.loads((results / "datasets/clinic" / method / "dataset.json").read_text())
         assert record["recipe"]["as_run"]["timesteps"] == timesteps
-    # Two steps of training cannot pass the gate.
-    assert set(pd.read_csv(results / "datasets/clinic/cd1/manifest.csv")["autoencoder"]) == {"full"}
     assert pd.read_csv(results / "sweeps/clinic.csv").loc[0, "control"] == "flat: 0.5"
     assert not list(results.rglob(".partial*"))
 
@@ -216,7 +214,7 @@ GENERATOR = (
     DISTILLATION
     | RECOLORING
     | {"finetune_latents", "finetune_train", "control_images", "control_train"}
-    | {"autoencoder_train", "baselines_train", "painter_train", "painter_frames"}
+    | {"baselines_train", "painter_train", "painter_frames"}
 )
 
 

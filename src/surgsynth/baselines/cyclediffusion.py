@@ -22,9 +22,8 @@ class CycleTranslator(TeacherTranslator):
         seed: int,
         runtime: Runtime,
         scene_latents: Path | None = None,
-        light: Path | None = None,
     ) -> None:
-        super().__init__(teacher, seed, runtime, scene_latents, light)
+        super().__init__(teacher, seed, runtime, scene_latents)
         scheduler, total = (
             DDIMScheduler.from_pretrained(teacher / "scheduler"),
             settings.solver_steps,

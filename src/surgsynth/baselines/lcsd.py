@@ -47,9 +47,8 @@ class TexturedTranslator(TeacherTranslator):
         seed: int,
         runtime: Runtime,
         edge_controlnet: Path | None = None,
-        light: Path | None = None,
     ) -> None:
-        super().__init__(teacher, seed, runtime, light=light)
+        super().__init__(teacher, seed, runtime)
         folder, total = teacher / "scheduler", settings.solver_steps
         scheduler = DPMSolverMultistepScheduler.from_pretrained(folder, use_karras_sigmas=True)
         self.schedule(scheduler, total, max(1, int(total * settings.strength)), settings.guidance)

@@ -58,9 +58,8 @@ def ddim(
     seed: int,
     runtime: Runtime,
     scene_latents: Path | None = None,
-    light: Path | None = None,
 ) -> TeacherTranslator:
-    translator = TeacherTranslator(teacher, seed, runtime, scene_latents, light)
+    translator = TeacherTranslator(teacher, seed, runtime, scene_latents)
     scheduler = DDIMScheduler.from_pretrained(teacher / "scheduler")
     executed = int(settings.solver_steps * strength)
     translator.schedule(scheduler, settings.solver_steps, executed, settings.guidance)
@@ -74,9 +73,8 @@ def dpmpp(
     seed: int,
     runtime: Runtime,
     scene_latents: Path | None = None,
-    light: Path | None = None,
 ) -> TeacherTranslator:
-    translator = TeacherTranslator(teacher, seed, runtime, scene_latents, light)
+    translator = TeacherTranslator(teacher, seed, runtime, scene_latents)
     scheduler = DPMSolverMultistepScheduler.from_pretrained(teacher / "scheduler")
     translator.schedule(scheduler, round(steps / settings.dpmpp_strength), steps, settings.guidance)
     return translator

@@ -1,5 +1,5 @@
 """The cases' names, for the command's help, which should not have to import torch."""
 
-TRANSLATION = ("translate_exact", "translate_124", "translate_fast", "translate_fast_tiny")
-TRAININGS = ("finetune", "distill")
+TRANSLATION = ("translate_exact", "translate_124")
+TRAININGS = ("encode", "finetune", "distill")
 CASES = ("painted", *TRANSLATION, *TRAININGS, "recolor", "read_video", "predict", "feed")

@@ -19,8 +19,8 @@ def at_its_best(network: Any, compute: Compute, compiled: bool) -> Any:
 
 
 def _choose_on_first_call(part: Any, device: torch.device) -> None:
-    # Freezing lets the compiler prepack the weights on a CPU.
-    options: dict[str, Any] = {"freezing": device.type == "cpu"}
+    # On a CPU the compiler may prepack the weights. On a GPU it makes CUDA graphs, like ours.
+    options: dict[str, Any] = {"freezing" if device.type == "cpu" else "triton.cudagraphs": True}
     ways = {"eager": part.forward, "compiled": torch.compile(part.forward, options=options)}
 
     def first_call(*arguments: Any, **keywords: Any) -> Any:
@@ -31,7 +31,10 @@ def _choose_on_first_call(part: Any, device: torch.device) -> None:
                 torch.cuda.synchronize()
             return round(time.perf_counter() - started, 4)
 
-        times = {name: min(seconds(way), seconds(way)) for name, way in ways.items()}
+        times = {
+            name: min(seconds(way) for _ in range(2 + (device.type == "cuda")))
+            for name, way in ways.items()
+        }
         log.info("The peer's %s takes, in seconds: %s", type(part).__name__, times)
         part.forward = ways[min(times, key=times.__getitem__)]
         return part.forward(*arguments, **keywords)

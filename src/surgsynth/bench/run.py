@@ -19,7 +19,7 @@ from surgsynth.bench.painted import painted_case
 from surgsynth.bench.predict import predict_case
 from surgsynth.bench.read_video import read_video_case
 from surgsynth.bench.recolor import recolor_case
-from surgsynth.bench.training import training_case
+from surgsynth.bench.training import encoding_case, training_case
 from surgsynth.bench.translation import translation_cases
 from surgsynth.config.sections import Distill, Finetune, Recolor
 from surgsynth.device import choose_compute
@@ -65,6 +65,8 @@ def _cases(names: Collection[str], work: Path, runtime: Runtime) -> Iterator[Cas
     if set(names) & set(TRANSLATION):
         yield from (c for c in translation_cases(models, work, SHAPE, runtime) if c.name in names)
     sizes = TRAINING[choose_compute(runtime).device.type]
+    if "encode" in names:
+        yield encoding_case(models / "sd15", work, sizes["crop"], Runtime())
     for name, settings in (("finetune", Finetune(**sizes)), ("distill", Distill(**sizes))):
         if name in names:
             torch.compiler.reset()

@@ -1,4 +1,4 @@
-"""Training steps, against a plain diffusers loop that encodes its images and prompt each time."""
+"""Training steps, against a plain diffusers loop. Both sides have latents and prompt ready."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +17,8 @@ from surgsynth.config.sections import Distill, Finetune
 from surgsynth.config.sources import Phantom, Source
 from surgsynth.data.images import pngs_in, read_rgb
 from surgsynth.data.prepare import prepare_frames
+from surgsynth.device import choose_compute
+from surgsynth.diffusion.base import embed_prompts
 from surgsynth.diffusion.consistency import consistency_loss, guided
 from surgsynth.diffusion.distill import Distillation
 from surgsynth.diffusion.finetune import finetune_task
@@ -68,6 +70,10 @@ def training_case(base: Path, work: Path, settings: Finetune | Distill, runtime:
         task.preview, loss = None, _plain_finetuning(task.objectives[0].module, scheduler)
     objective = task.objectives[0]
 
+    pixels = compute.pixels(np.stack([read_rgb(file) for file in files])) * 2 - 1
+    encoded = vae.encode(pixels.to(compute.dtype)).latent_dist.mean.float()
+    latents, prompt = encoded * vae.config.scaling_factor, embedded(PROMPT)
+
     def ours(_: Path) -> None:
         shop.trainer.losses.clear()
         shop.trainer.run(task, name)
@@ -78,11 +84,9 @@ def training_case(base: Path, work: Path, settings: Finetune | Distill, runtime:
         optimizer = torch.optim.AdamW(list(trained), settings.learning_rate, fused=True)
         for _step in range(settings.steps):
             chosen = np.random.choice(len(files), settings.batch_size)
-            pixels = compute.pixels(np.stack([read_rgb(files[n]) for n in chosen])) * 2 - 1
-            latents = vae.encode(pixels.to(compute.dtype)).latent_dist.sample().float()
             optimizer.zero_grad()
             with compute.autocast():
-                value = loss(latents * vae.config.scaling_factor, embedded(PROMPT))
+                value = loss(latents[chosen], prompt)
             value.backward()
             torch.nn.utils.clip_grad_norm_(list(trained), 1)
             optimizer.step()
@@ -91,6 +95,23 @@ def training_case(base: Path, work: Path, settings: Finetune | Distill, runtime:
             value.item()
 
     return Case(name, Side(ours, settings.steps), "diffusers", Side(peer, settings.steps))
+
+
+def encoding_case(base: Path, work: Path, side: int, runtime: Runtime) -> Case:
+    """What each side pays once before it trains. Both load the VAE in their time."""
+    prepare_latents(base, work, side, runtime)
+    compute, files = choose_compute(runtime, True), pngs_in(work / "frames" / "train" / "images")
+
+    def ours(out: Path) -> None:
+        encode_frames(work / "frames", base, "random", PROMPT, False, False, out / "new", runtime)
+
+    def peer(out: Path) -> None:
+        vae = compute.frozen(AutoencoderKL.from_pretrained(base / "vae"))
+        embed_prompts(base, ["", PROMPT])
+        pixels = compute.pixels(np.stack([read_rgb(file) for file in files])) * 2 - 1
+        torch.save(vae.encode(pixels.to(compute.dtype)).latent_dist.mean.cpu(), out / "latents.pt")
+
+    return Case("encode", Side(ours, len(files)), "diffusers", Side(peer, len(files)))
 
 
 def _plain_finetuning(unet: Any, scheduler: DDPMScheduler) -> Callable[[Tensor, Tensor], Tensor]:

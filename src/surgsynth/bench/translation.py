@@ -5,10 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from diffusers import (
     AutoencoderKL,
-    AutoencoderTiny,
     ControlNetModel,
     LCMScheduler,
     StableDiffusionControlNetImg2ImgPipeline,
@@ -20,23 +18,16 @@ from surgsynth.bench.peer import at_its_best
 from surgsynth.config.sections import Sampling
 from surgsynth.data.images import Shape, pngs_in
 from surgsynth.device import choose_compute
-from surgsynth.diffusion.autoencoder import Autoencoder, inference_batch
+from surgsynth.diffusion.autoencoder import inference_batch
 from surgsynth.diffusion.base import embed_prompts
 from surgsynth.diffusion.folder import PROMPTS, ModelInfo
-from surgsynth.diffusion.light import new_light_autoencoder
+from surgsynth.progress import in_threads
 from surgsynth.runtime import Runtime
 from surgsynth.translate.consistency import ConsistencyTranslator
+from surgsynth.translate.encode import encode_scenes
 from surgsynth.translate.runner import run_translator
 
 CUDA_BATCHES = 8
-
-
-def _untrained_light() -> AutoencoderTiny:
-    network = new_light_autoencoder()
-    # It would paint all but black, and the runner would refuse its images as blank.
-    network.decoder.layers[-1].bias.data.fill_(0.5)
-    network.decoder.layers[-1].weight.data *= 20
-    return network
 
 
 def translation_cases(models: Path, work: Path, shape: Shape, runtime: Runtime) -> Iterator[Case]:
@@ -57,9 +48,8 @@ def translation_cases(models: Path, work: Path, shape: Shape, runtime: Runtime) 
         base, {"edges": str(models / "controlnet")}, Sampling(), [1], None, 0, runtime
     )
     translator.batch_size = size
-    full, light = translator.autoencoder, Autoencoder(_untrained_light(), compute)
     best = partial(at_its_best, compute=compute, compiled=runtime.compile)
-    vae, tiny = best(AutoencoderKL.from_pretrained(base / "vae")), best(AutoencoderTiny())
+    vae = best(AutoencoderKL.from_pretrained(base / "vae"))
     pipeline = StableDiffusionControlNetImg2ImgPipeline.from_pretrained(
         base,
         vae=vae,
@@ -71,33 +61,53 @@ def translation_cases(models: Path, work: Path, shape: Shape, runtime: Runtime) 
     pipeline.set_progress_bar_config(disable=True)
     prompt = embeddings[1:].to(compute.device, compute.dtype)
 
-    def ours(step_counts: Sequence[int], autoencoder: Autoencoder, out: Path) -> None:
-        translator.step_counts = step_counts
-        translator.use(autoencoder)
-        outs = [out / str(steps) for steps in step_counts]
-        run_translator(translator, catalog, catalog.items, outs, runtime.threads)
-
-    def peer(step_counts: Sequence[int], autoencoder: torch.nn.Module, out: Path) -> None:
-        files, pipeline.vae = pngs_in(scenes / "images"), autoencoder
+    def ours(step_counts: Sequence[int], out: Path) -> None:
+        """As the workflow does it: one encoding, and then each step count by itself."""
+        translator.latents = out / "latents" if len(step_counts) > 1 else None
+        if translator.latents:
+            encode_scenes(
+                translator.autoencoder,
+                translator.view,
+                catalog,
+                catalog.items,
+                size,
+                translator.latents,
+                runtime.threads,
+            )
         for steps in step_counts:
-            for batch in (files[start : start + size] for start in range(0, count, size)):
-                images = pipeline(
-                    prompt_embeds=prompt.expand(len(batch), -1, -1),
-                    image=[Image.open(file) for file in batch],
-                    control_image=[Image.open(scenes / "edges" / file.name) for file in batch],
-                    controlnet_conditioning_scale=0.5,
-                    num_inference_steps=steps,
-                    strength=1,  # Any less, and this pipeline takes fewer steps than it is asked.
-                    guidance_scale=1,
-                ).images
-                for file, image in zip(batch, images, strict=True):
-                    image.save(out / f"{steps}-{file.name}", compress_level=1)
+            translator.step_counts = [steps]
+            run_translator(translator, catalog, catalog.items, [out / str(steps)], runtime.threads)
 
-    for name, step_counts, mine, theirs in (
-        ("translate_exact", [1], full, vae),
-        ("translate_124", [1, 2, 4], full, vae),
-        ("translate_fast", [1], light, vae),
-        ("translate_fast_tiny", [1], light, tiny),
-    ):
-        sides = partial(ours, step_counts, mine), partial(peer, step_counts, theirs)
+    def read(files: Sequence[Path]) -> dict[str, list[Image.Image]]:
+        folders = {"image": scenes / "images", "control_image": scenes / "edges"}
+        return {
+            key: [Image.open(at / f.name).convert("RGB") for f in files]
+            for key, at in folders.items()
+        }
+
+    def peer(step_counts: Sequence[int], out: Path) -> None:
+        """It too reads and writes in threads, beside the networks."""
+        files = pngs_in(scenes / "images")
+        batches = [files[start : start + size] for start in range(0, count, size)]
+
+        def images() -> Iterator[Image.Image]:
+            for steps in step_counts:
+                for given in in_threads(read, batches, runtime.threads):
+                    yield from pipeline(
+                        **given,
+                        prompt_embeds=prompt.expand(size, -1, -1),
+                        controlnet_conditioning_scale=0.5,
+                        num_inference_steps=steps,
+                        strength=1,  # Any less, and it takes fewer steps than it is asked.
+                        guidance_scale=1,
+                    ).images
+
+        def write(job: tuple[int, Image.Image]) -> None:
+            job[1].save(out / f"{job[0]}.png", compress_level=1)
+
+        for _ in in_threads(write, enumerate(images()), runtime.threads, 2 * size):
+            pass
+
+    for name, step_counts in (("translate_exact", [1]), ("translate_124", [1, 2, 4])):
+        sides = partial(ours, step_counts), partial(peer, step_counts)
         yield Case(name, Side(sides[0], count), "diffusers", Side(sides[1], count))

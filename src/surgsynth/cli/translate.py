@@ -13,7 +13,6 @@ def register(commands: Commands) -> None:
     translate.add_argument(
         "--study", type=user_path, nargs="+", help="use a study's settings, not the model's own"
     )
-    translate.add_argument("--autoencoder", type=user_path, metavar="DIR", help="a light one")
     translate.set_defaults(run=_translate)
     add_source_options(translate)
 
@@ -27,5 +26,5 @@ def _translate(options: argparse.Namespace) -> None:
     study = read_study(options.study) if options.study else own_settings(options.model)
     scenes = Source(path=options.scenes, layout=options.layout, labels=options.labels)
     steps = sorted(set(options.steps))
-    translate_folder(options.model, scenes, options.out, steps, study, options.autoencoder)
+    translate_folder(options.model, scenes, options.out, steps, study)
     print(f"Wrote {options.out}")

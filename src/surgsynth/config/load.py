@@ -11,6 +11,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from surgsynth.config.retired import without_retired
 from surgsynth.config.sections import Section
 from surgsynth.config.study import Study
 from surgsynth.errors import BadFile, Finding, UserError
@@ -73,7 +74,7 @@ def read_study(files: Sequence[Path], overrides: Mapping[str, Any] | None = None
     layers += [("--config", overrides)] if overrides else []
     for _, content in layers:
         values = _merged(values, content)
-    return _validated(Study, values, layers, str(files[0]))
+    return _validated(Study, without_retired(values), layers, str(files[0]))
 
 
 def file_with_key(files: Sequence[Path], key: str) -> str | None:

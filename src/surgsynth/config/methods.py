@@ -20,12 +20,12 @@ class Method:
 
 
 def _distilled(steps: int, section: str, *more: str) -> Method:
-    inputs = ("student", "latents", "colors", "light", *more)
+    inputs = ("student", "latents", "colors", *more)
     return Method("translate.consistency:translator", inputs, section, {"steps": steps})
 
 
 def _on_teacher(builder: str, section: str, **options: Any) -> Method:
-    return Method(f"baselines.{builder}", ("teacher", "scene_latents", "light"), section, options)
+    return Method(f"baselines.{builder}", ("teacher", "scene_latents"), section, options)
 
 
 def _gan(module: str, section: str, builder: str, *inputs: str, **options: Any) -> Method:
@@ -45,7 +45,7 @@ METHODS = {
     "cyclediffusion": _on_teacher("cyclediffusion:CycleTranslator", "cyclediffusion"),
     "lcsd": Method(
         "baselines.lcsd:TexturedTranslator",
-        ("teacher", "textures", "edge_controlnet", "light"),
+        ("teacher", "textures", "edge_controlnet"),
         "lcsd",
     ),
     "cyclegan": _gan("cyclegan", "cyclegan", "resnet", blurs=False),

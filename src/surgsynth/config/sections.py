@@ -1,6 +1,6 @@
 """Each stage's settings, with the full study's values as defaults."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -10,7 +10,6 @@ from pydantic import (
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
-    model_validator,
 )
 
 from surgsynth.config.methods import known_method
@@ -82,24 +81,6 @@ class Distill(DiffusionTraining):
     lora_rank: PositiveInt | None = None
     ema: float = Field(default=0.95, ge=0, lt=1)
     guidance: tuple[Guidance, Guidance] = (4.5, 7.5)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_latent_critic(cls, values: Any) -> Any:
-        """Studies of 0.2.0 may weigh a critic that the finisher has replaced."""
-        if isinstance(values, dict):
-            return {key: value for key, value in values.items() if key != "adversarial_weight"}
-        return values
-
-
-class LightAutoencoder(Training):
-    enabled: bool = False
-    start: str | None = "madebyollin/taesd"
-    steps: PositiveInt = 20_000
-    learning_rate: PositiveFloat = 1e-3
-    warmup_steps: int = Field(default=20, ge=0)
-    cosine_decay: bool = True
-    crop: Side = 256
 
 
 class Recolor(Section):

@@ -64,7 +64,6 @@ class Study(Section):
     finetune: sections.Finetune = sections.Finetune()
     control: sections.Control = sections.Control()
     distill: sections.Distill = sections.Distill()
-    autoencoder: sections.LightAutoencoder = sections.LightAutoencoder()
     recolor: sections.Recolor = sections.Recolor()
     translate: sections.Translate = sections.Translate()
     painter: Painter = Painter()

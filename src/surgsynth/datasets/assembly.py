@@ -65,7 +65,7 @@ def assemble(
     columns = ["scene", "image", "mask", "width", "height", "method", "nearest_real_similarity"]
     summaries = pd.DataFrame(read_json(shard / SUMMARY) for shard in shards)
     facts = summaries.iloc[0].get("facts", {})
-    manifest = pd.DataFrame(rows, columns=columns).assign(autoencoder=facts.get("autoencoder"))
+    manifest = pd.DataFrame(rows, columns=columns)
     manifest.round(3).to_csv(out / "manifest.csv", index=False)
     write_json(out / "classes.json", scenes.table.classes)
     DatasetRecord(

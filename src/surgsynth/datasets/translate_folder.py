@@ -17,7 +17,7 @@ from surgsynth.datasets.assembly import assemble
 from surgsynth.datasets.card import write_card
 from surgsynth.datasets.credits import model_credit, source_credit
 from surgsynth.datasets.privacy import PrivacyAudit
-from surgsynth.diffusion.folder import FIDELITY, PALETTES, ModelInfo
+from surgsynth.diffusion.folder import PALETTES, ModelInfo
 from surgsynth.errors import BadFile, UserError, refuse
 from surgsynth.files import new_folder, require_new_folder
 from surgsynth.memory import shrinking
@@ -37,14 +37,15 @@ class Job:
 
 
 def translate_folder(
-    model: Path, scenes: Source, out: Path, step_counts: list[int], study: Study, light: Path | None
+    model: Path, scenes: Source, out: Path, step_counts: list[int], study: Study
 ) -> None:
     """One step count fills `out`. Several fill `out/cd1`, `out/cd2` and so on."""
     require_new_folder(out)
     if not is_painter(model):
-        start = partial(_consistency_job, model, step_counts, study, _light(model, study, light))
-    elif light or step_counts != [1]:
-        raise UserError("A painter works in one pass. Leave out --steps and --autoencoder.")
+        ModelInfo.read(model)
+        start = partial(_consistency_job, model, step_counts, study)
+    elif step_counts != [1]:
+        raise UserError("A painter works in one pass. Leave out --steps.")
     else:
         start = partial(_painter_job, model, study)
     runtime = Runtime(
@@ -53,14 +54,6 @@ def translate_folder(
     catalog = list_labelled(scenes)
     refuse("The scenes cannot be used", survey_labelled(catalog, runtime.threads, True).errors)
     shrinking(lambda now: _run(start(catalog, now), model, catalog, out, now.threads), runtime)
-
-
-def _light(model: Path, study: Study, given: Path | None) -> Path | None:
-    ModelInfo.read(model)
-    light = given or (model.with_name("autoencoder") if study.autoencoder.enabled else None)
-    if light and not (light / FIDELITY).is_file():
-        raise BadFile(light, "is not a light autoencoder; `snakemake autoencoder` trains one")
-    return light
 
 
 def _painter_job(model: Path, study: Study, _: Catalog, runtime: Runtime) -> Job:
@@ -75,7 +68,6 @@ def _consistency_job(
     model: Path,
     step_counts: list[int],
     study: Study,
-    light: Path | None,
     catalog: Catalog,
     runtime: Runtime,
 ) -> Job:
@@ -97,7 +89,7 @@ def _consistency_job(
         bank = fit_bank(catalog, np.load(model / PALETTES), recolor, seed, runtime.threads)
     controlnets = study.pretrained_controlnets
     translator = ConsistencyTranslator(
-        model, controlnets, sampling, step_counts, bank, seed, runtime, None, light, finisher
+        model, controlnets, sampling, step_counts, bank, seed, runtime, None, finisher
     )
     recipe = {"seed": seed, "recolor": recolor.model_dump(), "translate": sampling.model_dump()}
     if finisher:

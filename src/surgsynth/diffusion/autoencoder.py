@@ -1,48 +1,28 @@
-"""Pixels to latents and back, by the full VAE or by the light autoencoder."""
+"""Pixels to latents and back."""
 
 from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from diffusers import AutoencoderKL, AutoencoderTiny
+from diffusers import AutoencoderKL
 from torch import Tensor
 
 from surgsynth.device import Compute, as_levels
-from surgsynth.diffusion.folder import FIDELITY
 from surgsynth.fast_layers.streamline import streamlined
-from surgsynth.files import read_json
-from surgsynth.progress import log
 
 LATENT_SCALE = 8
-# The light autoencoder reads and writes 2x2 pixels as one, and so never works at full size.
-PATCH = 2
 # This many pixels at a time keep any card busy.
 BUSY_CARD = 16 * 512 * 512
 
 
-def light_encode(network: AutoencoderTiny, pixels: Tensor) -> Tensor:
-    return network.encoder(F.pixel_unshuffle(pixels, PATCH))
-
-
-def light_decode(network: AutoencoderTiny, latents: Tensor) -> Tensor:
-    return F.pixel_shuffle(network.decoder(latents), PATCH)
-
-
 class Autoencoder:
-    def __init__(self, network: AutoencoderKL | AutoencoderTiny, compute: Compute) -> None:
+    def __init__(self, network: AutoencoderKL, compute: Compute) -> None:
         self.network, self.compute = streamlined(network, compute), compute
-        self.kind = "light" if isinstance(network, AutoencoderTiny) else "full"
         self.scale = network.config.scaling_factor
         self._encode, self._decode = map(compute.compiled, (self._latents, self._levels))
 
     @classmethod
-    def load(cls, model: Path, compute: Compute, light: Path | None = None) -> "Autoencoder":
-        """The light one if it passed its gate, and otherwise the model's VAE."""
-        if light and not (failures := read_json(light / FIDELITY)["failures"]):
-            return cls(AutoencoderTiny.from_pretrained(light), compute)
-        if light:
-            log.warning("Using the full VAE. The light autoencoder: %s.", "; ".join(failures))
+    def load(cls, model: Path, compute: Compute) -> "Autoencoder":
         return cls(AutoencoderKL.from_pretrained(model / "vae"), compute)
 
     @torch.no_grad()
@@ -58,17 +38,11 @@ class Autoencoder:
 
     def _latents(self, images: Tensor) -> Tensor:
         pixels = (2 * self.compute.pixels(images) - 1).to(self.compute.dtype)
-        if self.kind == "light":
-            return light_encode(self.network, pixels).float()
-        return (
-            self.network.quant_conv(self.network.encoder(pixels)).chunk(2, 1)[0].float()
-            * self.scale
-        )
+        moments = self.network.quant_conv(self.network.encoder(pixels))
+        return moments.chunk(2, 1)[0].float() * self.scale
 
     def _levels(self, latents: Tensor) -> Tensor:
         scaled = (latents / self.scale).to(self.compute.dtype, memory_format=torch.channels_last)
-        if self.kind == "light":
-            return as_levels(light_decode(self.network, scaled))
         return as_levels(self.network.decode(scaled).sample)
 
     def _parts(self, batch: Tensor) -> tuple[Tensor, ...]:

@@ -10,7 +10,6 @@ from surgsynth.files import read_json, write_json
 
 FORMAT = 1
 INFO, PROMPTS, PALETTES, CONTROLNET = "surgsynth.json", "prompts.npy", "palettes.npy", "controlnet"
-FIDELITY = "fidelity.json"
 
 
 class ModelInfo(Section):

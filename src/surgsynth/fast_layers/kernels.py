@@ -1,4 +1,4 @@
-"""What the numba kernels share. They see bfloat16 tensors as 16-bit integers."""
+"""What the numba kernels share."""
 
 from functools import partial
 from typing import Any
@@ -18,20 +18,6 @@ def follow_torch_threads() -> None:
     numba.set_num_threads(min(threads, limits.NUMBA_NUM_THREADS))
     # Starting numba's pool sets OpenMP, which torch shares, to every core.
     torch.set_num_threads(threads)
-
-
-def bits(tensor: torch.Tensor) -> np.ndarray:
-    return tensor.view(torch.uint16).numpy()
-
-
-@kernel(inline="always")
-def widen(stored: np.uint16) -> np.float32:
-    return np.uint32(np.uint32(stored) << np.uint32(16)).view(np.float32)
-
-
-@kernel(inline="always")
-def narrow(value: np.float32) -> np.uint16:
-    return np.uint16((np.float32(value).view(np.uint32) + np.uint32(0x8000)) >> np.uint32(16))
 
 
 @kernel(inline="always")

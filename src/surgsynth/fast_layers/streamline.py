@@ -1,27 +1,18 @@
 """A frozen network with its layers swapped for faster ones that compute the same."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from diffusers.models.activations import GEGLU
-from diffusers.models.attention_processor import Attention
 from diffusers.models.resnet import ResnetBlock2D
 from diffusers.models.upsampling import Upsample2D
 from torch import Tensor, nn
 
 from surgsynth.device import Compute, M
-from surgsynth.fast_layers.attention import BlockedAttention
 from surgsynth.fast_layers.kernels import follow_torch_threads
-from surgsynth.fast_layers.packed import PackedGeglu, PackedLinear
 from surgsynth.fast_layers.resnet import FusedResnet, suits_fusing
 from surgsynth.fast_layers.winograd import WinogradConv, suits_winograd
-from surgsynth.fast_layers.winograd_float import FloatWinogradConv, suits_float_winograd
-
-# Smaller weights stay in the cache, and gain nothing by packing.
-PACKED_FROM = 256 * 256
 
 
 class FoldedUpsample(nn.Module):
@@ -56,9 +47,9 @@ class DoubledThen(nn.Module):
 def streamlined(network: M, compute: Compute) -> M:
     _swap(network, _folded)
     network = compute.frozen(network)
-    if compute.device.type == "cpu" and compute.dtype != torch.float16:
+    if compute.device.type == "cpu" and compute.dtype == torch.float32:
         follow_torch_threads()
-        _swap(network, _for_bfloat16_cpu if compute.dtype == torch.bfloat16 else _for_float32_cpu)
+        _swap(network, _for_float32_cpu)
     return network
 
 
@@ -73,35 +64,17 @@ def _swap(parent: nn.Module, better: Callable[[nn.Module], nn.Module | None]) ->
 def _folded(layer: Any) -> nn.Module | None:
     if isinstance(layer, Upsample2D) and layer.use_conv:
         return FoldedUpsample(layer.conv)
-    if isinstance(layer, nn.Sequential):
-        for place, (first, second) in enumerate(pairwise(list(layer))):
-            if isinstance(first, nn.Upsample) and isinstance(second, nn.Conv2d):
-                layer[place], layer[place + 1] = nn.Identity(), FoldedUpsample(second)
-    return None
-
-
-def _for_bfloat16_cpu(layer: Any) -> nn.Module | None:
-    if isinstance(layer, Attention):
-        layer.set_processor(BlockedAttention())
-    if isinstance(layer, FoldedUpsample):
-        return layer
-    if isinstance(layer, nn.Conv2d) and suits_winograd(layer):
-        return WinogradConv(layer)
-    if isinstance(layer, GEGLU):
-        return PackedGeglu(layer)
-    if isinstance(layer, nn.Linear) and layer.weight.numel() >= PACKED_FROM:
-        return PackedLinear(layer.weight, layer.bias)
     return None
 
 
 def _for_float32_cpu(layer: Any) -> nn.Module | None:
     if isinstance(layer, FoldedUpsample):
-        if not suits_float_winograd(layer.convolution):
+        if not suits_winograd(layer.convolution):
             return layer
-        return DoubledThen(FloatWinogradConv(layer.convolution))
+        return DoubledThen(WinogradConv(layer.convolution))
     if isinstance(layer, ResnetBlock2D) and suits_fusing(layer):
         _swap(layer, _for_float32_cpu)
         return FusedResnet(layer)
-    if isinstance(layer, nn.Conv2d) and suits_float_winograd(layer):
-        return FloatWinogradConv(layer)
+    if isinstance(layer, nn.Conv2d) and suits_winograd(layer):
+        return WinogradConv(layer)
     return None

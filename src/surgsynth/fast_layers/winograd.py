@@ -1,99 +1,123 @@
-"""3x3 convolutions by Winograd's F(2x2, 3x3): 16 products for each 2x2 pixels, not 36.
+"""3x3 convolutions in float32 by Winograd's F(4x4, 3x3): 36 products for 4x4 pixels, not 144."""
 
-Larger tiles save more, but their rounding errors are too great for bfloat16.
-"""
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from numba import prange
 from torch import Tensor, nn
 
-from surgsynth.fast_layers.kernels import bits, kernel, narrow, widen
-from surgsynth.fast_layers.packed import PackedLinear
+from surgsynth.fast_layers.kernels import kernel
 
-# The transformed tiles of one pass should stay in the processor's cache.
-TILES_AT_ONCE = 512
-WEIGHT_MIX = torch.tensor([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]])
-# Along one axis, a tile's four values are each pixel[first] + sign * pixel[second].
-FIRST, SECOND = np.array([0, 1, 2, 1]), np.array([2, 2, 1, 3])
-SIGN = np.array([-1, 1, -1, -1], np.float32)
-
-
-def is_plain(layer: nn.Conv2d) -> bool:
-    return (layer.kernel_size, layer.stride, layer.padding) == ((3, 3), (1, 1), (1, 1))
+TILES_AT_ONCE = 128
+# Lavin and Gray's matrices, for the points 0, 1, -1, 2, -2 and infinity.
+WEIGHT_MIX = torch.tensor([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]])
+TAP_MIX = torch.kron(WEIGHT_MIX, WEIGHT_MIX) / 24**2
+INPUT_MIX = np.array(
+    [
+        [4, 0, -5, 0, 1, 0],
+        [0, -4, -4, 1, 1, 0],
+        [0, 4, -4, -1, 1, 0],
+        [0, -2, -1, 2, 1, 0],
+        [0, 2, -1, -2, 1, 0],
+        [0, 4, 0, -5, 0, 1],
+    ],
+    np.float32,
+)
+OUTPUT_MIX = np.array(
+    [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], np.float32
+)
 
 
 def suits_winograd(layer: nn.Conv2d) -> bool:
-    """With fewer channels, the transforms cost what the products save."""
-    return is_plain(layer) and min(layer.in_channels, layer.out_channels) >= 256
+    """The weights grow fourfold, which the widest layers' small maps do not repay."""
+    is_plain = (layer.kernel_size, layer.stride, layer.padding) == ((3, 3), (1, 1), (1, 1))
+    return is_plain and layer.in_channels >= 64 and 64 <= layer.out_channels <= 640
 
 
 class WinogradConv(nn.Module):
     def __init__(self, layer: nn.Conv2d) -> None:
         super().__init__()
-        taps = layer.weight.permute(2, 3, 0, 1).flatten(0, 1).contiguous()
-        mixed = torch.kron(WEIGHT_MIX, WEIGHT_MIX).to(taps.dtype) @ taps.flatten(1)
-        self.products = [PackedLinear(weight.view_as(taps[0])) for weight in mixed]
-        bias = torch.zeros(layer.out_channels) if layer.bias is None else layer.bias
-        self.offset = bias.float().numpy()
+        self.mixed, self.offset = mixed_weights(layer.weight.transpose(0, 1)), layer.bias
 
     def forward(self, features: Tensor) -> Tensor:
-        pixels = features.permute(0, 2, 3, 1).bfloat16().contiguous()
-        count, height, width, channels = pixels.shape
-        out = pixels.new_empty(count, height, width, len(self.offset))
-        total = count * -(-height // 2) * -(-width // 2)
-        for start in range(0, total, TILES_AT_ONCE):
-            tiles = pixels.new_empty(16, min(TILES_AT_ONCE, total - start), channels)
-            _to_tiles(bits(pixels), start, bits(tiles))
-            parts = zip(self.products, tiles, strict=True)
-            products = tuple(bits(product.forward(rows)) for product, rows in parts)
-            _from_tiles(products, self.offset, start, bits(out))
-        return out.permute(0, 3, 1, 2)
+        return convolve(features, self.mixed, self.offset)
+
+
+def mixed_weights(weight: Tensor, turned: bool = False) -> Tensor:
+    """From (a, b, 3, 3) to (36, a, b). `turned` rotates the filters by 180 degrees."""
+    taps = weight.permute(2, 3, 0, 1).flatten(0, 1)
+    return torch.tensordot(TAP_MIX.flip(1) if turned else TAP_MIX, taps, 1)
+
+
+def convolve(features: Tensor, mixed: Tensor, bias: Tensor | None = None) -> Tensor:
+    out = features.new_empty(len(features), *features.shape[2:], mixed.shape[2])
+    offset = (torch.zeros(mixed.shape[2]) if bias is None else bias).detach().numpy()
+    for number, tiles in enumerate(tiles_of(features, INPUT_MIX)):
+        _from_tiles((tiles @ mixed).numpy(), offset, number * TILES_AT_ONCE, out.numpy())
+    return out.permute(0, 3, 1, 2)
+
+
+def tile_count(features: Tensor) -> int:
+    return len(features) * -(-features.shape[2] // 4) * -(-features.shape[3] // 4)
+
+
+def tiles_of(features: Tensor, matrix: np.ndarray) -> Iterator[Tensor]:
+    """Each 4x4 pixels with their border, mixed along both axes, as (36, tiles, channels)."""
+    pixels, total = features.detach().permute(0, 2, 3, 1).contiguous(), tile_count(features)
+    for start in range(0, total, TILES_AT_ONCE):
+        tiles = pixels.new_empty(min(TILES_AT_ONCE, total - start), 36, pixels.shape[3])
+        _to_tiles(pixels.numpy(), matrix, start, tiles.numpy())
+        yield tiles.transpose(0, 1)
 
 
 @kernel(inline="always")
-def corner(tile: int, height: int, width: int, side: int) -> tuple[int, int, int]:
-    down, across = (height + side - 1) // side, (width + side - 1) // side
-    return tile // (down * across), tile // across % down * side, tile % across * side
+def _corner(tile: int, height: int, width: int) -> tuple[int, int, int]:
+    down, across = (height + 3) // 4, (width + 3) // 4
+    return tile // (down * across), tile // across % down * 4, tile % across * 4
+
+
+@kernel()
+def _mix(matrix: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        a, b, c, d, e, f = matrix[i]
+        for n in range(rows.shape[1]):
+            first = a * rows[0, n] + b * rows[1, n] + c * rows[2, n]
+            out[i, n] = first + d * rows[3, n] + e * rows[4, n] + f * rows[5, n]
 
 
 @kernel(parallel=True)
-def _to_tiles(pixels: np.ndarray, start: int, tiles: np.ndarray) -> None:
+def _to_tiles(pixels: np.ndarray, matrix: np.ndarray, start: int, tiles: np.ndarray) -> None:
     _, height, width, channels = pixels.shape
-    for tile in prange(tiles.shape[1]):
-        image, top, left = corner(start + tile, height, width, 2)
-        patch = np.empty((4, 4, channels), np.float32)
-        for i in range(4):
-            for j in range(4):
+    for tile in prange(len(tiles)):
+        image, top, left = _corner(start + tile, height, width)
+        patch, down = np.empty((6, 6, channels), np.float32), np.empty((6, 6, channels), np.float32)
+        for i in range(6):
+            for j in range(6):
                 y, x = top + i - 1, left + j - 1
-                inside = 0 <= y < height and 0 <= x < width
-                for c in range(channels):
-                    patch[i, j, c] = widen(pixels[image, y, x, c]) if inside else np.float32(0)
-        for i in range(4):
-            for j in range(4):
-                y0, y1, x0, x1 = FIRST[i], SECOND[i], FIRST[j], SECOND[j]
-                for c in range(channels):
-                    upper = patch[y0, x0, c] + SIGN[j] * patch[y0, x1, c]
-                    lower = patch[y1, x0, c] + SIGN[j] * patch[y1, x1, c]
-                    tiles[4 * i + j, tile, c] = narrow(upper + SIGN[i] * lower)
+                if 0 <= y < height and 0 <= x < width:
+                    pixel = pixels[image, y, x]
+                    for c in range(channels):
+                        patch[i, j, c] = pixel[c]
+                else:
+                    patch[i, j] = 0
+        _mix(matrix, patch.reshape(6, -1), down.reshape(6, -1))
+        for i in range(6):
+            _mix(matrix, down[i], tiles[tile, 6 * i : 6 * i + 6])
 
 
 @kernel(parallel=True)
-def _from_tiles(products: tuple, offset: np.ndarray, start: int, out: np.ndarray) -> None:
-    """Along one axis, the two pixels are p0 + p1 + p2, and p1 - p2 - p3."""
+def _from_tiles(products: np.ndarray, offset: np.ndarray, start: int, out: np.ndarray) -> None:
     _, height, width, channels = out.shape
-    for tile in prange(len(products[0])):
-        image, top, left = corner(start + tile, height, width, 2)
-        across = np.empty((4, channels), np.float32)
-        for j in range(min(2, width - left)):
-            sign = np.float32(1 - 2 * j)
-            for i in range(4):
-                a, b, d = products[4 * i + j], products[4 * i + j + 1], products[4 * i + j + 2]
-                for c in range(channels):
-                    rest = widen(b[tile, c]) + widen(d[tile, c])
-                    across[i, c] = widen(a[tile, c]) + sign * rest
-            for i in range(min(2, height - top)):
-                sign = np.float32(1 - 2 * i)
-                for c in range(channels):
-                    value = across[i, c] + sign * (across[i + 1, c] + across[i + 2, c])
-                    out[image, top + i, left + j, c] = narrow(value + offset[c])
+    for tile in prange(products.shape[1]):
+        image, top, left = _corner(start + tile, height, width)
+        patch, down = np.empty((36, channels), np.float32), np.empty((4, 6, channels), np.float32)
+        for n in range(36):
+            for c in range(channels):
+                patch[n, c] = products[n, tile, c]
+        # Point 1 counts once in every pixel, so the bias can enter there.
+        for c in range(channels):
+            patch[7, c] += offset[c]
+        _mix(OUTPUT_MIX, patch.reshape(6, -1), down.reshape(4, -1))
+        for i in range(min(4, height - top)):
+            _mix(OUTPUT_MIX, down[i], out[image, top + i, left : left + 4])

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from surgsynth.device import Compute
-from surgsynth.fast_layers import winograd_float as winograd
+from surgsynth.fast_layers import winograd
 from surgsynth.fast_layers.kernels import follow_torch_threads
 
 # With fewer, mixing the weights at every step costs what the products save.

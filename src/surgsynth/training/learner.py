@@ -1,4 +1,4 @@
-"""An objective with its optimisers and its moving average."""
+"""An objective with its optimiser and its moving average."""
 
 from typing import Any
 
@@ -19,33 +19,21 @@ class Learner(nn.Module):
         self.weights = [weight for weight in self.module.parameters() if weight.requires_grad]
         followers = zip(self.module.parameters(), objective.result.parameters(), strict=True)
         self.averages = [follower for weight, follower in followers if weight.requires_grad]
-        hidden = [w for w in self.weights if objective.muon and w.shape[:1] == w.shape[1:2]]
-        self.matrices = {weight: _as_matrix(weight.detach()) for weight in hidden}
-        rest = [weight for weight in self.weights if weight not in self.matrices]
-        decay = objective.weight_decay
         adam = torch.optim.Adam if objective.coupled_decay else torch.optim.AdamW
-        self.optimizers: list[torch.optim.Optimizer] = [
-            adam(_parameter_groups(rest, objective), betas=objective.betas, fused=True)
-        ]
-        if hidden:
-            matrices = list(self.matrices.values())
-            muon = torch.optim.Muon(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")
-            self.optimizers.append(muon)
+        groups = _parameter_groups(self.weights, objective)
+        self.optimizer = adam(groups, betas=objective.betas, fused=True)
 
     def forward(self, batch: Batch) -> Tensor:
         return self.objective.loss(batch)
 
     @torch.no_grad()
     def update(self, step: int, rate_factor: float) -> None:
-        self.scaler.unscale_(self.optimizers[0])
+        self.scaler.unscale_(self.optimizer)
         if self.objective.clip_gradients:
             nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
-        for weight, matrix in self.matrices.items():
-            matrix.grad = None if weight.grad is None else _as_matrix(weight.grad)
-        for optimizer in self.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = self.objective.learning_rate * rate_factor * group.get("scale", 1)
-            self.scaler.step(optimizer)
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.objective.learning_rate * rate_factor * group["scale"]
+        self.scaler.step(self.optimizer)
         self.scaler.update()
         if self.objective.average is not None:
             # Early on, a slow average would mostly remember the starting weights.
@@ -64,16 +52,15 @@ class Learner(nn.Module):
         return [*self.weights, *averages, *self.module.buffers()]
 
     def snapshot(self) -> dict[str, Any]:
-        states = [optimizer.state_dict() for optimizer in self.optimizers]
+        state = self.optimizer.state_dict()
         tensors = [tensor.detach() for tensor in self._tensors()]
-        return {"tensors": tensors, "optimizers": states, "scaler": self.scaler.state_dict()}
+        return {"tensors": tensors, "optimizer": state, "scaler": self.scaler.state_dict()}
 
     @torch.no_grad()
     def restore(self, snapshot: dict[str, Any]) -> None:
         for tensor, saved in zip(self._tensors(), snapshot["tensors"], strict=True):
             tensor.copy_(saved)
-        for optimizer, state in zip(self.optimizers, snapshot["optimizers"], strict=True):
-            optimizer.load_state_dict(state)
+        self.optimizer.load_state_dict(snapshot["optimizer"])
         if snapshot["scaler"]:
             self.scaler.load_state_dict(snapshot["scaler"])
 
@@ -89,8 +76,3 @@ def _parameter_groups(weights: list[nn.Parameter], objective: Objective) -> list
         {"params": members, "scale": scale, "weight_decay": decay}
         for (scale, decay), members in groups.items()
     ]
-
-
-def _as_matrix(kernels: Tensor) -> Tensor:
-    """torch's Muon takes matrices only. This is a view of channels-last kernels, not a copy."""
-    return kernels.permute(0, 2, 3, 1).view(len(kernels), -1)

@@ -30,8 +30,6 @@ class Objective:
     rate_scales: Mapping[nn.Module, float] = field(default_factory=dict)
     # GANs are published without it.
     clip_gradients: bool = True
-    # Muon for the hidden convolutions, which about halves a new network's training.
-    muon: bool = False
 
     @property
     def result(self) -> nn.Module:

@@ -42,7 +42,6 @@ class ConsistencyTranslator(LatentTranslator):
         seed: int,
         runtime: Runtime,
         latents: Path | None = None,
-        light: Path | None = None,
         finisher: Path | None = None,
     ) -> None:
         info = ModelInfo.read(model)
@@ -54,7 +53,7 @@ class ConsistencyTranslator(LatentTranslator):
         scales = {kind: scale for kind, scale in chosen.items() if scale}
         for kind in scales.keys() - known.keys():
             raise UserError(f"This model has no {kind} control; it has {', '.join(known)}.")
-        super().__init__(model, seed, runtime, latents, light, bank)
+        super().__init__(model, seed, runtime, latents, bank)
         for kind, scale in scales.items():
             own = info.trained_control and model / CONTROLNET
             self.add_control(kind, own or hub.diffusers_model(controlnets[kind]).fetch(), scale)
@@ -106,10 +105,9 @@ def translator(
     runtime: Runtime,
     latents: Path | None = None,
     colors: Path | None = None,
-    light: Path | None = None,
     finisher: Path | None = None,
 ) -> ConsistencyTranslator:
     bank = ColorBank.load(colors) if colors else None
     return ConsistencyTranslator(
-        student, pretrained, settings, [steps], bank, seed, runtime, latents, light, finisher
+        student, pretrained, settings, [steps], bank, seed, runtime, latents, finisher
     )

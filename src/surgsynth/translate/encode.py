@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from surgsynth.color.bank import ColorBank
+from surgsynth.data.catalog import Catalog
 from surgsynth.data.images import Shape, resize, shape_of
+from surgsynth.data.item import Item
 from surgsynth.data.labelled import Scene
 from surgsynth.device import choose_compute
 from surgsynth.diffusion.autoencoder import Autoencoder, inference_batch
@@ -40,16 +42,26 @@ def encode_shard(
     out: Path,
     runtime: Runtime,
     colors: Path | None = None,
-    light: Path | None = None,
 ) -> None:
     compute = choose_compute(runtime, float16_is_safe=True)
-    autoencoder = Autoencoder.load(base, compute, light)
+    autoencoder = Autoencoder.load(base, compute)
     view = ModelView(PlainTranslator(ColorBank.load(colors) if colors else None, seed), shape)
     size = runtime.batch(inference_batch(compute, shape))
-    catalog, items = shard_of(scenes, span)
+    encode_scenes(autoencoder, view, *shard_of(scenes, span), size, out, runtime.threads)
+
+
+def encode_scenes(
+    autoencoder: Autoencoder,
+    view: ModelView,
+    catalog: Catalog,
+    items: list[Item],
+    size: int,
+    out: Path,
+    threads: int,
+) -> None:
     out.mkdir(parents=True)
     started = time.perf_counter()
-    batches = batches_of(catalog, items, view, size, runtime.threads)
+    batches = batches_of(catalog, items, view, size, threads)
     for batch in progress(batches, "encode scenes", -(-len(items) // size)):
         latents = autoencoder.encode(np.stack([one.image for one in batch])).cpu().numpy()
         for one, latent in zip(batch, latents, strict=True):

@@ -45,14 +45,13 @@ class LatentTranslator(Translator):
         seed: int,
         runtime: Runtime,
         latents: Path | None = None,
-        light: Path | None = None,
         bank: ColorBank | None = None,
     ) -> None:
         """`latents` holds the scenes, already encoded."""
         self.info, self.seed, self.latents, self.bank = ModelInfo.read(model), seed, latents, bank
         self.compute = compute = choose_compute(runtime, float16_is_safe=True)
         self.view = ModelView(PlainTranslator(bank, seed), self.info.size)
-        self.use(Autoencoder.load(model, compute, light))
+        self.autoencoder = Autoencoder.load(model, compute)
         embeddings = torch.from_numpy(np.load(model / PROMPTS)).to(compute.device)
         self.empty_prompt, self.prompts = embeddings[:1], embeddings[1:]
         self.unet = unet = streamlined(
@@ -65,9 +64,6 @@ class LatentTranslator(Translator):
         self.moments: dict[str, Moment | None] = {}
         self.batch_size = runtime.batch(inference_batch(compute, self.info.size))
         self.seconds_before = read_json(latents / SUMMARY)["seconds_each"] if latents else 0
-
-    def use(self, autoencoder: Autoencoder) -> None:
-        self.autoencoder, self.facts["autoencoder"] = autoencoder, autoencoder.kind
 
     def add_control(self, kind: str, folder: Path, scale: float) -> None:
         network = streamlined(ControlNetModel.from_pretrained(folder), self.compute)

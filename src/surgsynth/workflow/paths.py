@@ -25,7 +25,6 @@ class Paths:
         self.teacher = f"{models}/teacher"
         self.controlnet = f"{models}/controlnet{{other_kind}}"
         self.student = f"{models}/student"
-        self.light = f"{models}/autoencoder"
         self.colors = f"{models}/colors.npz"
         self.painter_frames = f"{work}/painter_frames"
         self.painter = f"{models}/painter"

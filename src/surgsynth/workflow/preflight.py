@@ -44,8 +44,6 @@ def _models_by_rule(study: Study) -> Iterator[tuple[str, Weights]]:
         yield "prepare_base", hub.base_pipeline(study.base)
     elif study.base == "small":
         yield "prepare_base", hub.SD_VAE
-    if study.autoencoder.enabled and study.autoencoder.start:
-        yield "autoencoder_train", hub.diffusers_model(study.autoencoder.start)
     for method in study.methods:
         for name in study.controlnets_of(METHODS[method]).values():
             for rule in ("translate_shard", "clips_translate", "clips_unsteady"):
@@ -111,7 +109,7 @@ def input_problems(plan: Plan) -> Iterator[Finding]:
         yield Finding(f"resources.{rule}", "no such rule; `snakemake --list-rules` lists them")
     trained = {rule.partition("_")[0]: rule for rule in (*SEVERAL_GPUS, "downstream_train")}
     trained |= {name: "baselines_train" for name in study.methods if METHODS[name].contest}
-    trained |= {name: f"{name}_train" for name in ("autoencoder", "painter", "finisher")}
+    trained |= {name: f"{name}_train" for name in ("painter", "finisher")}
     trained |= {"labeller": "label_train", "segmenter": "segmenter_train"}
     for stage, rule in trained.items():
         parts = getattr(study, stage).accumulate * max(1, need_of(study, rule).gpus)

@@ -42,7 +42,6 @@ class Recipe:
             "finisher": study.finishes and at.finisher,
             "weights": fill(at.gan, method=self.name),
             "colors": study.recolor.enabled and at.colors,
-            "light": study.autoencoder.enabled and at.light,
             "latents": shard is not None and fill(at.encoded, encoded="encoded", shard=shard),
             "scene_latents": shard is not None
             and fill(at.encoded, encoded="encoded_plain", shard=shard),
@@ -67,7 +66,6 @@ class Recipe:
             "painter": ["painter"],
             "finisher": ["painter", "finisher"],
             "weights": [self.name],
-            "light": ["autoencoder"],
             "edge_controlnet": [f"control{self._edges}"],
         }
         return [training for name in self.files() for training in behind.get(name, [])]

@@ -31,7 +31,6 @@ NEEDS = {
     "control_images": Need(0, 8, 8_000, 120),
     "control_train": Need(1, 8, 48_000, 720),
     "distill_train": Need(1, 8, 48_000, 720),
-    "autoencoder_train": Need(1, 8, 16_000, 120),
     "painter_frames": Need(1, 8, 16_000, 120),
     "painter_train": Need(1, 8, 16_000, 240),
     "finisher_train": Need(1, 8, 16_000, 60),

@@ -49,7 +49,9 @@ class Workload:
             jobs = 1 if rule == "translate_collect" else own.shard_count(kind)
             return Load(jobs, own.scene_count(kind))
         if rule == "translate_encode":
-            users = [name for name in study.methods if "light" in METHODS[name].inputs]
+            users = [
+                name for name in study.methods if {"student", "teacher"} & {*METHODS[name].inputs}
+            ]
             most = max(users, key=own.scene_count)
             return Load(own.shard_count(most), own.scene_count(most))
         if rule in ("evaluate_features", "evaluate_lpips", "evaluate_consistency"):
