@@ -21,7 +21,7 @@ translate:
 clips: {count: 2, frames: 3}
 sweep: {strength: [0.5], guidance: [5], control_scale: [0.5], scenes: 4}
 cyclediffusion: {solver_steps: 10}
-cyclegan: &gan {steps: 2, width: 2, side: 64, crop: 64}
+cyclegan: &gan {steps: 2, width: 4, side: 64, crop: 64}
 cut: *gan
 constructs: *gan
 lapmunit: {<<: *gan, styles: 2}

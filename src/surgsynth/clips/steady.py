@@ -39,7 +39,7 @@ def frame_by_frame(
     while batch := list(islice(scenes, translator.batch_size)):
         images = translator.translate([translator.prepare(scene) for scene in batch])()[0]
         for scene, image in zip(batch, images, strict=True):
-            if is_blank(image) and not is_blank(scene.image):
+            if image.min() == image.max() and not is_blank(scene.image):
                 raise UserError(f"{scene.name} came out blank or NaN. Look at the training curves.")
             yield scene, translator.finish(scene, resize(image, shape_of(scene.mask)))
 

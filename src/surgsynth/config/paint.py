@@ -14,7 +14,7 @@ MOST_FRAMES = 10_000
 
 
 class Schedule(Training):
-    steps: PositiveInt = 2000
+    steps: PositiveInt = 1500
     batch_size: PositiveInt = 6
     learning_rate: PositiveFloat = 1e-3
     warmup_steps: int = Field(default=20, ge=0)
