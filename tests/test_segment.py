@@ -35,6 +35,7 @@ from surgsynth.segment.model_labelled import label_frames
 from surgsynth.segment.networks import build_network
 from surgsynth.segment.predictor import load_predictor
 from surgsynth.segment.props import Props
+from surgsynth.segment.rare import odds_gains, with_gains
 from surgsynth.segment.self_training import source_shares, train_labeller
 from surgsynth.segment.snap import Snapper
 from surgsynth.segment.supervised import draw_example
@@ -300,3 +301,12 @@ def test_an_outline_moves_only_to_a_proposal_that_overlaps_it(snapper, monkeypat
 def test_the_labeller_trains_on_a_gpu(work, tmp_path, monkeypatch):
     monkeypatch.setitem(globals(), "CPU", replace(CPU, device="cuda", precision="auto"))
     assert min(dice(work, labeller(work, tmp_path / "model", 3)).values()) > 0.6
+
+
+def test_a_small_class_is_raised_to_its_share_unless_it_is_absent(rng):
+    logits = rng.normal(0, 2, (4, 100, 100)) + np.array([0, 0, -7, -40])[:, None, None]
+    probabilities = np.exp(logits) / np.exp(logits).sum(0)
+    gains = odds_gains(probabilities.reshape(4, -1), np.array([0.1, 0.8, 0.05, 0.05]), [0, 2, 3])
+    shares = np.bincount(with_gains(probabilities, gains).argmax(0).ravel(), minlength=4) / 100**2
+    assert gains[0] == gains[1] == 1
+    assert shares[2:] == pytest.approx([0.05, 0], abs=0.001)

@@ -1,6 +1,6 @@
 """Training the labeller: on synthetic images and real masks, and then on its own labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from torch import Tensor
 from surgsynth.config.segment import Encoding, SelfTraining
 from surgsynth.config.sources import ClassMatch
 from surgsynth.data.classes import members
+from surgsynth.data.frames import evenly_spaced
 from surgsynth.data.images import IGNORE, Shape, pngs_in, resize_mask
 from surgsynth.device import Compute, choose_compute
 from surgsynth.files import read_json
@@ -25,6 +26,7 @@ from surgsynth.segment.head import FINER, REAL, SYNTHETIC, Head
 from surgsynth.segment.info import WEIGHTS, SegmenterInfo, numbered
 from surgsynth.segment.label_space import label_space, membership
 from surgsynth.segment.labeller import head_probabilities, snapped
+from surgsynth.segment.rare import odds_gains, with_gains
 from surgsynth.segment.snap import Snapper
 from surgsynth.training.loop import Trainer
 from surgsynth.training.task import Batch, Objective, Task
@@ -34,6 +36,9 @@ CONFIDENT, SNAP_WEIGHT, WEIGHT_DECAY, DICE_WEIGHT = 0.7, 0.7, 0.05, 0.5
 HALF_REAL = 40
 # An image shows a class from this share on. A class counts as being in a few images more.
 SMALLEST_SHARE, FEW_IMAGES = 0.01, 5
+GAIN_FRAMES = 100
+# From a frame's key to the head's probabilities.
+Reader = Callable[[str], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -47,10 +52,13 @@ class Lessons:
     origin: int = REAL
 
     @cached_property
+    def areas(self) -> np.ndarray:
+        return np.array([np.bincount(code.ravel(), minlength=IGNORE + 1) for code in self.codes])
+
+    @cached_property
     def odds(self) -> np.ndarray:
         """Of drawing each image. Each class gets an equal share, so rare ones are seen often."""
-        areas = np.array([np.bincount(code.ravel(), minlength=IGNORE + 1) for code in self.codes])
-        shows = areas[:, :IGNORE] > SMALLEST_SHARE * self.codes[0].size
+        shows = self.areas[:, :IGNORE] > SMALLEST_SHARE * self.codes[0].size
         weights = (shows / (shows.sum(0) + FEW_IMAGES)).sum(1) + 1 / len(shows)
         return weights / weights.sum()
 
@@ -95,11 +103,14 @@ def train_labeller(
     moments = torch.from_numpy(np.stack([np.load(folder / MOMENTS) for folder in tokens[:2]]))
     head = compute.trainable(Head(moments, classes))
     weighed = label_space(scene_classes, scored, [*settings.objects, *settings.small]).objects
+    small = [index for group in weighed[len(space.objects) :] for index in group]
     loss = partial(_loss, head, compute.send(torch.from_numpy(membership(weighed, classes)[1:])))
     for number in range(1 + settings.rounds):
         sources = dict(given)
         if number and unlabelled:
-            sources["own"] = _own_lessons(head.eval(), unlabelled, bank, groups, snapper, compute)
+            read = partial(_read, head.eval(), bank, compute)
+            gains = _gains(read, unlabelled, given.get("synthetic"), small)
+            sources["own"] = _own_lessons(read, gains, unlabelled, bank, groups, snapper)
         shares = source_shares(
             list(sources), real_count * (number / settings.rounds if eases_in else 1)
         )
@@ -146,18 +157,30 @@ def _table(allowed: np.ndarray) -> np.ndarray:
     return np.pad(allowed.astype(bool), ((0, IGNORE + 1 - len(allowed)), (0, 0)))
 
 
+def _read(head: Head, bank: Bank, compute: Compute, key: str) -> np.ndarray:
+    return head_probabilities(head, bank.read(key, "tokens"), compute)
+
+
+def _gains(read: Reader, keys: list[str], scenes: Lessons | None, small: list[int]) -> np.ndarray:
+    if not (scenes and small):
+        return np.ones(1, np.float32)
+    some = [read(keys[n])[:, ::2, ::2] for n in evenly_spaced(len(keys), GAIN_FRAMES)]
+    shares = scenes.areas.sum(0) / scenes.areas.sum()
+    return odds_gains(np.hstack([one.reshape(len(one), -1) for one in some]), shares, small)
+
+
 def _own_lessons(
-    head: Head,
+    read: Reader,
+    gains: np.ndarray,
     keys: list[str],
     bank: Bank,
     groups: np.ndarray,
     snapper: Snapper | None,
-    compute: Compute,
 ) -> Lessons:
     """A confident class if there is one, and otherwise a confident object, or `no object`."""
     classes, codes = groups.shape[1], []
     for key in progress(keys, "label frames"):
-        probabilities = head_probabilities(head, bank.read(key, "tokens"), compute)
+        probabilities = with_gains(read(key), gains)
         if snapper:
             edges = bank.read(key, "edges")
             probabilities = snapped(probabilities, groups, snapper, edges, SNAP_WEIGHT)
