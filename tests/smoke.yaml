@@ -1,4 +1,5 @@
-# Every rule, on a tiny random model and a handful of rendered frames. It needs no download.
+# Every rule and every kind of method, on a tiny random model and a handful of rendered frames.
+# It needs no download.
 device: cpu
 size: [64, 48]
 base: tiny
@@ -6,7 +7,7 @@ domains:
   phantom:
     phantom: {videos: 6, frames_per_video: 4}
     classes: {gallbladder: {}, tool: {}}
-methods: [recolored, painted, cd1, cd4, sdedit25, sdedit50, sdedit75, dpmpp3, dpmpp10, dpmpp20,
+methods: [recolored, painted, cd1, cd4, sdedit50, dpmpp3,
           cyclediffusion, lcsd, cyclegan, cut, constructs, lapmunit]
 prepare: {held_out_share: 0.34}
 simulate: {scenes: 8}
@@ -16,7 +17,7 @@ distill: {steps: 3, batch_size: 2}
 recolor: {maps: 2, samples: 32}
 translate:
   shard_size: 5
-  max_scenes: {cd4: 5, sdedit25: 4, sdedit50: 4, sdedit75: 4, dpmpp3: 4, dpmpp10: 4, dpmpp20: 4,
+  max_scenes: {cd4: 5, sdedit50: 4, dpmpp3: 4,
                cyclediffusion: 4, lcsd: 4, cyclegan: 4, cut: 4, constructs: 4, lapmunit: 4}
 clips: {count: 2, frames: 3}
 sweep: {strength: [0.5], guidance: [5], control_scale: [0.5], scenes: 4}

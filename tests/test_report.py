@@ -3,7 +3,7 @@ import pytest
 
 from surgsynth.config.rows import Run
 from surgsynth.evaluate.results import COLUMNS, GAIN, HIGH, LOW
-from surgsynth.report.answer import answers, segmenter_score
+from surgsynth.report.answer import answers, segmenter_score, setbacks, translation_answers
 from surgsynth.report.tables import build_tables, read_metrics
 
 DELIVERED = Run("segmenter", "taught", "all", 0)
@@ -94,3 +94,26 @@ def test_the_opening_gives_the_delivered_models_score_and_not_the_best():
         in sentence
     )
     assert sentence.endswith("With no real mask, the labeller scores 0.650.")
+
+
+def test_the_report_says_how_translation_compares_with_the_scenes():
+    def rows(table, metric, values, model=""):
+        return [("a", table, name, model, metric, 0, value) for name, value in values.items()]
+
+    dice = {"simulated_only@0": 0.7, "painted_only@0": 0.8, "cut_only@0": 0.6}
+    gain = {"Dice gain": 0.1, "Dice gain, low": 0.04, "Dice gain, high": 0.16, "Videos": 5}
+    measured = rows("quality", "KID (x)", {"simulated": 2, "painted": 1, "cd1": 3, "real": 0})
+    measured += rows("downstream", "Dice", dice, "upernet")
+    for metric, value in gain.items():
+        measured += rows("downstream", metric, {"painted_only@0": value}, "upernet")
+    metrics = pd.DataFrame(measured, columns=COLUMNS)
+    assert [text.partition(": ")[2] for text in setbacks(metrics, "a")] == [
+        "cd1 (3.000).",
+        "cut (0.600).",
+    ]
+    assert not setbacks(metrics[~metrics["method"].str.startswith("simulated")], "a")
+    assert not setbacks(metrics[metrics["method"].isin(["simulated", "painted"])], "a")
+    [answer] = translation_answers(metrics, "a", "painted_then_mixed")
+    assert answer.startswith("Yes, it helped.")
+    assert "0.700 on the untranslated scenes: +0.100" in answer
+    assert not translation_answers(metrics, "a", "simulated_then_mixed")

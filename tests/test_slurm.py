@@ -33,7 +33,7 @@ PreemptMode=CANCEL""",
 FEWER_JOBS = """
 methods: [cd1]
 downstream: {models: [deeplabv3plus]}
-translate: {shard_size: 8}
+translate: {shard_size: 8, finish: false}
 resources: {distill_train: {gpus: 2}, downstream_train: {gres: gpu}}
 """
 SLICED = """

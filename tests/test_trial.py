@@ -51,7 +51,7 @@ def test_a_trial_keeps_the_models_and_the_splits_and_takes_little_data(tmp_path,
 def test_the_workload_counts_the_jobs_that_snakemake_plans(tmp_path):
     main(["init", str(tmp_path)])
     (tmp_path / "larger.yaml").write_text(
-        json.dumps(LARGER | {"methods": ["recolored", "cd1", "cd4"]})
+        json.dumps(LARGER | {"methods": ["recolored", "painted", "cd1", "cd4"]})
     )
     planned = planned_jobs(tmp_path, study=(SMOKE, "larger.yaml"))
     planned["label_apply"] += planned["label_budget"]
@@ -59,7 +59,8 @@ def test_the_workload_counts_the_jobs_that_snakemake_plans(tmp_path):
     kinds = dict.fromkeys(["label_train", "label_apply", "evaluate_labeller"], ("",)) | {
         "segmenter_train": [""],
         "translate_encode": [""],
-        "translate_shard": ["cd1", "cd4"],
+        "translate_shard": ["painted", "draft", "cd1", "cd4"],
+        **{rule: [""] for rule in ("painter_frames", "painter_train", "finisher_train")},
         "downstream_train": ["upernet", "segformer"],
         "evaluate_segmenter": ["upernet", "segformer", "segmenter"],
     }
@@ -97,7 +98,7 @@ def test_a_node_without_the_cache_or_with_bad_arithmetic_fails(trained, tmp_path
 
 def test_a_failed_trial_ends_with_a_page_that_says_why(tmp_path):
     main(["init", str(tmp_path)])
-    change = "methods: [cd1]\nfinetune: {learning_rate: 1.0e+30}"
+    change = "methods: [cd1]\ntranslate: {finish: false}\nfinetune: {learning_rate: 1.0e+30}"
     (tmp_path / "steep.yaml").write_text(change)
     study = (SMOKE, "steep.yaml")
     assert "runs by itself" in snakemake(tmp_path, "trial", "all", study=study, check=False).stdout

@@ -23,7 +23,7 @@ from surgsynth.workflow.resources import NEEDS
 
 pytestmark = pytest.mark.xdist_group("workflow")
 PATIENT = "Müller [1954]"
-RIVALS = [name for name in METHODS if "student" not in METHODS[name].inputs][3:]
+RIVALS = yaml.safe_load(SMOKE.read_text())["methods"][4:]
 IMAGE_COUNTS = dict.fromkeys(RIVALS, 4) | {"recolored": 8, "cd1": 8, "cd4": 5, "lapmunit": 8}
 IMAGE_COUNTS |= {"painted": 8}
 OWN_DATA = {
@@ -68,6 +68,10 @@ def stamps(folder):
 def reruns(folder, change="{}", target="all", **options):
     (folder / "change.yaml").write_text(change)
     return planned_jobs(folder, target, study=(SMOKE, "own.yaml", "change.yaml"), **options)
+
+
+def test_the_study_has_every_kind_of_method():
+    assert {METHODS[name].builder for name in IMAGE_COUNTS} == {m.builder for m in METHODS.values()}
 
 
 def test_the_outputs(folder):

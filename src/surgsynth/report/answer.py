@@ -30,6 +30,33 @@ def translation_answers(metrics: pd.DataFrame, domain: str, row: str) -> list[st
     return [_answer(own, first.name, str(model), "0") for model, own in models]
 
 
+def setbacks(metrics: pd.DataFrame, domain: str) -> list[str]:
+    """Which methods do worse than no translation at all."""
+    own = metrics[metrics["domain"] == domain]
+    distances = own[(own["table"] == "quality") & own["metric"].str.startswith("KID")]
+    alone = downstream_rows(own).query("budget == '0' and metric == 'Dice'")
+    names = alone["row"].astype(str).str.removesuffix("_only")
+    measures = [
+        (
+            "Further from real frames than the untranslated scenes, by KID",
+            1,
+            distances.groupby("method"),
+        ),
+        (
+            "Trains a worse segmenter than the untranslated scenes, by Dice",
+            -1,
+            alone.groupby(names),
+        ),
+    ]
+    sentences = []
+    for title, worse, groups in measures:
+        means = groups["value"].mean()
+        scenes = means.get("simulated", math.nan)
+        if behind := [f"{name} ({x:.3f})" for name, x in means.items() if worse * (x - scenes) > 0]:
+            sentences.append(f"{title} ({scenes:.3f}): {', '.join(behind)}.")
+    return sentences
+
+
 def _answer(rows: pd.DataFrame, row: str, model: str, budget: str) -> str:
     means = rows.groupby(["row", "metric"])["value"].mean()
     ours = means[row]

@@ -13,7 +13,7 @@ from PIL import Image
 
 from surgsynth.config.rows import Run
 from surgsynth.files import read_json
-from surgsynth.report.answer import answers, segmenter_score, translation_answers
+from surgsynth.report.answer import answers, segmenter_score, setbacks, translation_answers
 from surgsynth.report.names import CAPTIONS
 from surgsynth.report.tables import build_tables, read_metrics
 
@@ -50,6 +50,7 @@ def write_page(
         translations={
             name: translation_answers(measured, name, headline_row) for name in settings["domains"]
         },
+        setbacks={name: setbacks(measured, name) for name in settings["domains"]},
         tables=[table for table in build_tables(measured) if table.rows],
         figures=[(file.parent.name, CAPTIONS[file.stem], _embedded(file)) for file in figures],
         datasets=[(file.parents[1].name, read_json(file)) for file in records],

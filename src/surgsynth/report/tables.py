@@ -107,7 +107,9 @@ def _quality(rows: pd.DataFrame) -> Table:
                 Column(name, 1 if higher else -1, 1 if name.startswith(("FD", "CFID")) else 3)
             )
     caption = (
-        "Each set against held-out real frames, on equal numbers of images, inside the lens. "
+        "Each set against held-out real frames, on equal numbers of images, inside the lens. FD, "
+        "KID and MMD are distances between the sets. Density is how closely the images crowd "
+        "around real frames, and coverage the share of real frames that have one near. "
         "Mean ± standard deviation over random draws of the images. The real row is frames of "
         "other patients than the reference: it shows what a perfect method would score."
     )

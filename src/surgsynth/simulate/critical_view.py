@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from surgsynth.simulate.materials import Material
-from surgsynth.simulate.mesh import Surface, blob, curve, sheet, tube, unit
+from surgsynth.simulate.mesh import Surface, blob, cross, curve, sheet, slope, tube, unit
 
 # How far dissection has come, from 0 to 1, when each appears.
 DUCT, ARTERY, PLATE, TRIANGLE, CLIPS = 0.14, 0.3, 0.42, 0.52, 0.9
@@ -24,8 +24,8 @@ class Bladder:
 
     def rim(self, side: int, start: float, end: float, count: int = 16) -> np.ndarray:
         """A stretch of the outline, in centimetres from the neck. Side 1 is the picture's right."""
-        along = np.gradient(self.path, axis=0)
-        outline = self.path + side * self.radii[:, None] * unit(np.cross(self.path, along))
+        along = slope(self.path)
+        outline = self.path + side * self.radii[:, None] * unit(cross(self.path, along))
         lengths, wanted = np.linalg.norm(along, axis=1).cumsum(), np.linspace(start, end, count)
         return np.stack([np.interp(wanted, lengths, axis) for axis in outline.T], 1)
 
@@ -103,7 +103,7 @@ def _plate(
     """The liver's bed, where the gallbladder has been lifted from it."""
     start = artery_height * rng.uniform(0.6, 1) if side > 0 else rng.uniform(0.4, 1.2)
     edge = bladder.rim(side, start, start + rng.uniform(1.5, 3.8))
-    outward = side * unit(np.cross(edge, np.gradient(edge, axis=0)))
+    outward = side * unit(cross(edge, slope(edge)))
     widths = rng.uniform(0.7, 1.9) * np.interp(np.linspace(0, 1, 16), [0, 0.25, 1], [0.5, 1, 0.1])
     far = edge + outward * widths[:, None] + AWAY * 0.35
     return sheet(edge - outward * 0.3 + AWAY * 0.15, far, material, 10).wrinkled(rng, 0.08, 0.9)
@@ -112,7 +112,7 @@ def _plate(
 def _clips(rng: Generator, steel: Material, course: np.ndarray, radius: float) -> list[Surface]:
     surfaces = []
     for place in rng.choice([4, 9, 11], rng.integers(1, 4), replace=False):
-        across = unit(np.cross(course[place], course[place + 1] - course[place])) * (radius + 0.14)
+        across = unit(cross(course[place], course[place + 1] - course[place])) * (radius + 0.14)
         middle = course[place] - AWAY * radius
         bar = curve([middle - across, middle - AWAY * 0.3, middle + across], 6)
         surfaces.append(tube(bar, 0.055, steel, 6))

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from surgsynth.simulate.anatomy import Anatomy
 from surgsynth.simulate.materials import Material, tool_material
-from surgsynth.simulate.mesh import Surface, curve, seen_at, tube, unit
+from surgsynth.simulate.mesh import Surface, cross, curve, seen_at, tube, unit
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Tool:
     way_out: np.ndarray
 
     def at(self, back: float, across: float = 0, aside: float = 0) -> np.ndarray:
-        third = np.cross(self.back, self.across)
+        third = cross(self.back, self.across)
         return self.tip + back * self.back + across * self.across + aside * third
 
     def rod(self, stops: list[float], radii: list[float], material: Material) -> Surface:
@@ -50,7 +50,7 @@ class Tool:
         for sign in (-1, 1):
             hinge, end = self.at(length, sign * 0.08), self.at(0, sign * (0.06 + gape))
             if windows:
-                wide = np.cross(self.back, self.across) * self.radius * 0.85
+                wide = cross(self.back, self.across) * self.radius * 0.85
                 beyond = end - self.back * 0.35
                 loop = [hinge + wide * 0.4, end + wide * 1.6, beyond + wide, beyond - wide]
                 path = curve([*loop, end - wide * 1.6, hinge - wide * 0.4], 22)
@@ -165,5 +165,5 @@ def _aim(rng: Generator, tip: np.ndarray, bearing: float, nearness: float) -> To
     """`nearness` is the shaft's depth one picture height from the tip, as a share of the tip's."""
     x, y = tip[:2] / seen_at(1, 1, tip[2])[:2]
     way = seen_at(x + np.cos(bearing), y + np.sin(bearing), tip[2] * nearness) - tip
-    across = unit(np.cross(way, rng.normal(size=3)))
+    across = unit(cross(way, rng.normal(size=3)))
     return Tool(rng, tip, unit(way), across, rng.uniform(0.26, 0.4), 1.3 * way)

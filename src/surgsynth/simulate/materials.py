@@ -32,8 +32,8 @@ class Material:
     gloss: float = 1
     metal: float = 0
 
-    def numbers(self) -> np.ndarray:
-        return np.hstack(list(vars(self).values())[1:])
+    def numbers(self) -> list[float]:
+        return [*self.color, *self.tint, *self.stain, *list(vars(self).values())[4:]]
 
 
 def _blend(rng: Generator, colors: list[tuple[int, int, int]]) -> Color:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from surgsynth.simulate.materials import Material
 
 FOCAL = 1.15  # in picture heights
+NEXT, LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,8 @@ class Surface:
 
     @property
     def normals(self) -> np.ndarray:
-        along, across = np.gradient(self.points, axis=(0, 1))
-        return unit(np.cross(along, across))
+        along, across = slope(self.points), slope(self.points.swapaxes(0, 1)).swapaxes(0, 1)
+        return unit(cross(along, across))
 
     def wrinkled(self, rng: Generator, height: float, wavelength: float) -> "Surface":
         """Displace by a few random waves in space, so that closed surfaces stay closed."""
@@ -35,6 +36,16 @@ class Surface:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / (np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None] + 1e-9)
+
+
+# On such small arrays, numpy's own `cross` and `gradient` spend most of their time on arguments.
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return a.take(NEXT, -1) * b.take(LAST, -1) - a.take(LAST, -1) * b.take(NEXT, -1)
+
+
+def slope(points: np.ndarray) -> np.ndarray:
+    steps = points[1:2] - points[:1], (points[2:] - points[:-2]) / 2, points[-1:] - points[-2:-1]
+    return np.concatenate(steps)
 
 
 def seen_at(x: float, y: float, depth: float) -> np.ndarray:
@@ -56,10 +67,10 @@ def tube(
 ) -> Surface:
     """A tube with closed ends, whose seam faces away from the camera."""
     radius = np.concatenate([[0], np.broadcast_to(radii, len(path)), [0]])
-    tangent = unit(np.gradient(path, axis=0))[[0, *range(len(path)), -1]]
+    tangent = unit(slope(path))[[0, *range(len(path)), -1]]
     path = np.concatenate([path[:1], path, path[-1:]])
-    side = unit(np.cross(tangent, path))
-    back = np.cross(side, tangent)
+    side = unit(cross(tangent, path))
+    back = cross(side, tangent)
     angle = np.linspace(0, 2 * np.pi, sides + 1)[None, :, None]
     ring = np.cos(angle) * back[:, None] + np.sin(angle) * side[:, None]
     length = np.cumsum(np.linalg.norm(np.diff(path, axis=0, prepend=path[:1]), axis=1))
