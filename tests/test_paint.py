@@ -63,6 +63,18 @@ def test_a_look_is_reached_by_the_least_change_and_black_stays_black(pictures):
     assert np.isfinite(transport(look_of(np.zeros((8, 8, 3), np.uint8)), wanted)).all()
 
 
+def test_tissue_takes_the_looks_colour_and_grey_instruments_do_not(pictures):
+    def chroma(color):
+        return color / color.sum(-1, keepdims=True)
+
+    scene, grey = pictures[0].image, np.full((1, 1, 3), 120, np.uint8)
+    for other in pictures[1:9]:
+        look = look_of(other.image)
+        mean, wanted = (chroma(one.sum(0)) for one in (look_of(in_look(scene, look)), look))
+        assert np.abs(mean - wanted).max() < 0.01
+        assert np.ptp(chroma(in_look(grey, look, look_of(scene)))) < 0.04
+
+
 def test_the_network_starts_as_no_change_and_paints_crops_as_it_paints_wholes():
     torch.manual_seed(0)
     network, style = Painter(4, 2), torch.randn(1, 6)

@@ -14,7 +14,7 @@ MOST_FRAMES = 10_000
 
 
 class Schedule(Training):
-    steps: PositiveInt = 1500
+    steps: PositiveInt = 1200
     batch_size: PositiveInt = 6
     learning_rate: PositiveFloat = 1e-3
     warmup_steps: int = Field(default=20, ge=0)
@@ -25,7 +25,7 @@ class PainterTraining(Schedule):
     levels: Annotated[int, Field(ge=1, le=6)] = 3
     crop: Annotated[int, Field(ge=32)] = 112
     critic: str = "facebook/dinov2-small"
-    hold: NonNegativeFloat = 4
+    hold: NonNegativeFloat = 3
 
 
 class Painting(Section):

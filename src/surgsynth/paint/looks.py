@@ -1,4 +1,4 @@
-"""A look is one real frame's colours in nine numbers. It says nothing of what the frame shows."""
+"""A look is one real frame's colours in six numbers. It says nothing of what the frame shows."""
 
 import cv2
 import numpy as np
@@ -7,6 +7,7 @@ import numpy as np
 DARKEST = 28
 # About four levels of noise, which keeps a scene of one colour from being stretched without bound.
 FLOOR = 2.5e-4
+GREY, GREY_WEIGHT = np.full((3, 1), 3**-0.5), 0.5
 STYLE = 6
 
 
@@ -29,8 +30,15 @@ def transport(own: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return inverse @ _power(root @ wanted @ root, 0.5) @ inverse
 
 
+def keeping_grey(matrix: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The nearest map, on these colours, that leaves grey grey. Instruments would turn green."""
+    anchor = GREY_WEIGHT * GREY @ GREY.T
+    return (matrix @ own + (GREY.T @ matrix @ GREY) * anchor) @ np.linalg.inv(own + anchor)
+
+
 def in_look(image: np.ndarray, look: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
-    moved = cv2.transform(image, transport(look_of(image) if own is None else own, look))
+    own = look_of(image) if own is None else own
+    moved = cv2.transform(image, keeping_grey(transport(own, look), own))
     return cv2.copyTo(image, surround_of(image), moved)
 
 
