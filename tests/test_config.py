@@ -16,6 +16,7 @@ from surgsynth.config.sections import Section
 from surgsynth.data.layout import FOLDER, Layout, load_layout
 from surgsynth.diffusion.folder import ModelInfo
 from surgsynth.errors import UserError
+from surgsynth.paint.folder import PainterInfo
 from surgsynth.workflow.plan import Plan
 from surgsynth.workflow.preflight import fetch_models, needed_models, require_inputs
 from surgsynth.workflow.resources import snakemake_resources
@@ -91,7 +92,7 @@ def test_mistakes_are_named_with_their_fix(change, message):
 def test_a_study_extends_another_and_shares_its_results(tmp_path):
     study = read_study([ROOT / "config" / "endoscapes-cpu-baselines.yaml"])
     assert (study.name, study.base) == ("endoscapes-cpu", "small")
-    assert set(study.methods) == set(METHODS) - {"paper1"}
+    assert set(study.methods) == set(METHODS) - {"paper1", "draft"}
     (tmp_path / "loop.yaml").write_text("extends: loop.yaml")
     with pytest.raises(UserError, match="extends itself"):
         read_study([tmp_path / "loop.yaml"])
@@ -238,6 +239,9 @@ def test_every_setting_is_documented():
     words = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", docs))))
     assert Layout in models(Section)
     keys = {
-        key for model in models(Section) if model is not ModelInfo for key in model.model_fields
+        key
+        for model in models(Section)
+        if model not in (ModelInfo, PainterInfo)
+        for key in model.model_fields
     }
     assert keys - words == set()

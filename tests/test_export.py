@@ -15,7 +15,7 @@ from helpers import load, write_labelled
 from surgsynth.cli import main
 from surgsynth.config.sources import Source
 from surgsynth.data.catalog import list_labelled
-from surgsynth.data.labelled import read_scene
+from surgsynth.data.labelled import Scene, read_scene
 from surgsynth.datasets.card import write_card
 from surgsynth.datasets.outlines import polygons
 from surgsynth.datasets.record import DatasetRecord
@@ -28,7 +28,7 @@ OBJECTS = [name for name in CLASSES if name != "background"]
 
 @pytest.fixture
 def exported(tmp_path, pictures):
-    originals = [replace(picture, mask=picture.mask.copy(), depth=None) for picture in pictures[:3]]
+    originals = [Scene(one.name, one.image, one.mask.copy()) for one in pictures[:3]]
     originals[0].mask[20:60, 80:140] = CLASSES["liver"]
     originals[0].mask[30:50, 100:120] = 255
     dataset = write_labelled(tmp_path / "dataset", originals)

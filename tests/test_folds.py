@@ -60,7 +60,7 @@ def test_a_study_of_two_patients_and_one_scene(tmp_path):
         "methods": ["simulated"],
         "simulate": {"scenes": 1},
         "labeller": {"labelled_videos": []},
-        "downstream": {"methods": ["simulated"], "second_phases": ["real"]},
+        "downstream": {"methods": ["simulated"], "second_phases": ["real"], "short_rows": False},
     }
     (tmp_path / "small.yaml").write_text(json.dumps(study))
     output = snakemake(tmp_path, study=(SMOKE, "small.yaml")).stdout

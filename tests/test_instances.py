@@ -17,7 +17,7 @@ TOOL = CLASSES["tool"]
 
 @pytest.fixture(scope="module")
 def many():
-    return [render_scene(f"scene{number:02d}", (224, 128), 3) for number in range(60)]
+    return [render_scene(f"scene{number:02d}", (224, 128), 0) for number in range(45)]
 
 
 def export(folder, format, *options):

@@ -12,6 +12,7 @@ from helpers import SHAPE
 
 from surgsynth.cli import main
 from surgsynth.config.load import read_study
+from surgsynth.data.labelled import Scene
 from surgsynth.diffusion.folder import ModelInfo
 from surgsynth.simulate.render import render_scene
 
@@ -34,8 +35,8 @@ def test_data_sets_are_exported_whole(tmp_path, method, is_private):
     folder, out = shutil.copytree(OLD / method, tmp_path / method), tmp_path / "out"
     names = pd.read_csv(folder / "manifest.csv")["scene"]
     for name in names:
-        render_scene(name, SHAPE, 0).write(folder)
-    shutil.rmtree(folder / "depths")
+        scene = render_scene(name, SHAPE, 0)
+        Scene(name, scene.image, scene.mask.clip(max=10)).write(folder)
     assert not main(["export", str(folder), "--format", "coco", "--out", str(out)])
     assert len(json.loads((out / "annotations.json").read_text())["images"]) == len(names)
     assert (out / "PRIVATE.md").exists() == is_private

@@ -126,7 +126,7 @@ from surgsynth.runtime import Runtime
 from surgsynth.workflow.processes import run_in_processes
 
 trained, out = map(Path, sys.argv[1:])
-settings = Distill(steps=3, batch_size=4, learning_rate=1e-3, adversarial_weight=0.5)
+settings = Distill(steps=3, batch_size=4, learning_rate=1e-3)
 given = dict(teacher=trained / "teacher", latents=trained / "latents", settings=settings, seed=0)
 for count in (2, 1):
     folder = out / str(count)

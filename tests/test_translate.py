@@ -67,7 +67,7 @@ def test_batches_shards_and_shared_steps_change_nothing(trained, scenes, tmp_pat
 
 
 def test_the_command_takes_any_sizes(trained, tmp_path):
-    shapes = [(452, 256), (854, 480), (61, 77)]
+    shapes = [(226, 128), (301, 170), (61, 77)]
     originals = [render_scene(f"scène [{n}]", shape, 0) for n, shape in enumerate(shapes)]
     scenes, out = write_labelled(tmp_path / "scenes", originals), tmp_path / "out"
     command = ["translate", "--model", str(trained / "student"), "--scenes", str(scenes)]

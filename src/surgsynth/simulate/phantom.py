@@ -15,7 +15,7 @@ from surgsynth.simulate.materials import Material
 FLESH = np.array([0.72, 0.36, 0.42])
 # How far each tissue's colour moves towards the patient's flesh.
 BLUSH = {"gallbladder": 0.6, "liver": 0.35, "fat": 0.35, "gauze": 0.2}
-CAST = np.array([1.04, 0.84, 1.08])
+CAST = np.array([1.06, 0.84, 1.0])
 
 
 def lifelike(materials: dict[str, Material], rng: Generator) -> dict[str, Material]:
