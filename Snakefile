@@ -25,6 +25,8 @@ paths, runs = plan.paths, plan.runs
 call, cpus, request = wiring.call, wiring.cpus, wiring.resources
 
 LOGS = paths.logs
+# Stages in a long chain start before others, or a run would end on one core.
+FIRST = 1
 DOMAINS = list(study.domains)
 
 

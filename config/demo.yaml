@@ -17,7 +17,7 @@ simulate:
   scenes: 200
 
 painter:
-  steps: 500
+  steps: 400
   batch_size: 4
   crop: 84
 
@@ -35,7 +35,7 @@ finetune:
 
 control:
   <<: *small
-  steps: 400
+  steps: 300
   learning_rate: 3.0e-3
   max_strength: 0.2
 
@@ -53,6 +53,7 @@ recolor:
 translate:
   # A model that has trained for a minute should not repaint much.
   strength: 0.2
+  shard_size: 40
   max_scenes: {cd1: 16}
 
 labeller:
@@ -79,7 +80,7 @@ evaluate:
     perceptual: *judge
 
 downstream:
-  steps: 50
+  steps: 40
   batch_size: 4
   learning_rate: 1.0e-3
   encoder: resnet18.a1_in1k

@@ -22,6 +22,7 @@ rule control_images:
     log:
         f"{LOGS}/control_images/{{domain}}{{other_kind}}.log",
     threads: cpus("control_images")
+    priority: FIRST
     resources:
         **request("control_images"),
     conda:
@@ -43,6 +44,7 @@ rule control_train:
     log:
         f"{LOGS}/control_train/{{domain}}{{other_kind}}.log",
     threads: cpus("control_train")
+    priority: FIRST
     resources:
         **request("control_train"),
     conda:

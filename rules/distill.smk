@@ -17,6 +17,7 @@ rule distill_train:
     log:
         f"{LOGS}/distill_train/{{domain}}.log",
     threads: cpus("distill_train")
+    priority: FIRST
     resources:
         **request("distill_train"),
     conda:

@@ -15,6 +15,7 @@ rule finetune_latents:
     log:
         f"{LOGS}/finetune_latents/{{domain}}.log",
     threads: cpus("finetune_latents")
+    priority: FIRST
     resources:
         **request("finetune_latents"),
     conda:
@@ -35,6 +36,7 @@ rule finetune_train:
     log:
         f"{LOGS}/finetune_train/{{domain}}.log",
     threads: cpus("finetune_train")
+    priority: FIRST
     resources:
         **request("finetune_train"),
     conda:

@@ -14,6 +14,7 @@ use rule simulate_scenes as label_scenes with:
     log:
         f"{LOGS}/label_scenes/{{domain}}.log",
     threads: cpus("label_scenes")
+    priority: FIRST
     resources:
         **request("label_scenes"),
 
@@ -60,6 +61,7 @@ rule label_tokens:
     log:
         f"{LOGS}/label_tokens/{{domain}}/{{images}}.log",
     threads: cpus("label_tokens")
+    priority: FIRST
     resources:
         **request("label_tokens"),
     conda:
@@ -87,6 +89,7 @@ rule label_train:
     log:
         f"{LOGS}/label_train/{{domain}}/{{row}}/{{budget}}/{{seed}}.log",
     threads: cpus("label_train")
+    priority: FIRST
     resources:
         **request("label_train"),
     conda:

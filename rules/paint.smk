@@ -10,6 +10,7 @@ use rule label_apply as painter_frames with:
     log:
         f"{LOGS}/painter_frames/{{domain}}.log",
     threads: cpus("painter_frames")
+    priority: FIRST
     resources:
         **request("painter_frames"),
 
@@ -26,6 +27,7 @@ rule painter_train:
     log:
         f"{LOGS}/painter_train/{{domain}}.log",
     threads: cpus("painter_train")
+    priority: FIRST
     resources:
         **request("painter_train"),
     conda:
@@ -48,6 +50,7 @@ use rule painter_train as finisher_train with:
     log:
         f"{LOGS}/finisher_train/{{domain}}.log",
     threads: cpus("finisher_train")
+    priority: FIRST
     resources:
         **request("finisher_train"),
 

@@ -47,6 +47,7 @@ rule prepare_base:
     log:
         f"{LOGS}/prepare_base.log",
     threads: cpus("prepare_base")
+    priority: FIRST
     resources:
         **request("prepare_base"),
     conda:
