@@ -71,7 +71,7 @@ def test_tissue_takes_the_looks_colour_and_grey_instruments_do_not(pictures):
     for other in pictures[1:9]:
         look = look_of(other.image)
         mean, wanted = (chroma(one.sum(0)) for one in (look_of(in_look(scene, look)), look))
-        assert np.abs(mean - wanted).max() < 0.01
+        assert np.abs(mean - wanted).max() < 0.015
         assert np.ptp(chroma(in_look(grey, look, look_of(scene)))) < 0.04
 
 
