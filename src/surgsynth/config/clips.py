@@ -18,7 +18,7 @@ class Clips(Filming):
     methods: list[MethodName] | None = Field(default=None, min_length=1)
     max_clips: dict[MethodName, PositiveInt] = {}
     # How much of each frame's change is that of the frame before, moved along the flow.
-    carry: float = Field(default=0.5, ge=0, lt=1)
+    carry: float = Field(default=0, ge=0, lt=1)
     # On how many clips each method is compared with translating frame by frame.
     compared: PositiveInt = 20
 
