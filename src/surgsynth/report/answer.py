@@ -37,23 +37,18 @@ def setbacks(metrics: pd.DataFrame, domain: str) -> list[str]:
     alone = downstream_rows(own).query("budget == '0' and metric == 'Dice'")
     names = alone["row"].astype(str).str.removesuffix("_only")
     measures = [
-        (
-            "Further from real frames than the untranslated scenes, by KID",
-            1,
-            distances.groupby("method"),
-        ),
-        (
-            "Trains a worse segmenter than the untranslated scenes, by Dice",
-            -1,
-            alone.groupby(names),
-        ),
+        ("Further from real frames", "KID", 1, distances.groupby("method")["value"].mean()),
+        ("Trains a worse segmenter", "Dice", -1, alone.groupby(names)["value"].mean()),
     ]
     sentences = []
-    for title, worse, groups in measures:
-        means = groups["value"].mean()
+    for words, metric, worse, means in measures:
         scenes = means.get("simulated", math.nan)
         if behind := [f"{name} ({x:.3f})" for name, x in means.items() if worse * (x - scenes) > 0]:
-            sentences.append(f"{title} ({scenes:.3f}): {', '.join(behind)}.")
+            sentences.append(
+                f"{words} than the untranslated scenes ({metric} {scenes:.3f}): "
+                + ", ".join(behind)
+                + "."
+            )
     return sentences
 
 
