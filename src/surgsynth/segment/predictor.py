@@ -46,6 +46,7 @@ def _onnx_network(file: Path) -> Network:
     import onnxruntime
     from onnxruntime.capi.onnxruntime_pybind11_state import InvalidProtobuf
 
+    # For a program that had started the runtime before it imported surgsynth.
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # A frame on each core is faster than each frame on all cores.
