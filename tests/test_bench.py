@@ -5,6 +5,7 @@ import pytest
 import torch
 from helpers import CPU, SHAPE, load
 
+from surgsynth.bench.converted import by_openvino
 from surgsynth.bench.feed import feed_case
 from surgsynth.bench.memory import watch_memory
 from surgsynth.bench.painted import painted_case
@@ -16,6 +17,7 @@ from surgsynth.bench.training import encoding_case, training_case
 from surgsynth.bench.translation import translation_cases
 from surgsynth.config.sections import Distill, Finetune, Recolor
 from surgsynth.data.arrays import RowFile
+from surgsynth.device import choose_compute
 from surgsynth.diffusion.base import tiny_vae
 
 
@@ -120,3 +122,20 @@ def test_both_sides_encode_the_same_latents(trained, tmp_path):
         torch.load(tmp_path / "latents.pt")[0],
     )
     assert np.allclose(ours, peers * tiny_vae().config.scaling_factor, atol=1e-3)
+
+
+def test_openvino_computes_what_torch_does(trained):
+    from diffusers import UNet2DConditionModel
+
+    compute = choose_compute(CPU)
+    unet = compute.frozen(UNet2DConditionModel.from_pretrained(trained / "base/unet"))
+
+    def call(step):
+        prompt = torch.randn(2, 5, unet.config.cross_attention_dim)
+        keywords = {"encoder_hidden_states": prompt, "timestep_cond": None, "return_dict": False}
+        return (torch.randn(2, 4, 8, 8), torch.tensor(step)), keywords
+
+    converted = by_openvino(unet, compute, *call(999))
+    arguments, keywords = call(259)
+    [theirs], [exact] = converted(*arguments, **keywords), unet(*arguments, **keywords)
+    assert torch.allclose(theirs, exact, atol=1e-3)

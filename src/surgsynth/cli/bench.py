@@ -11,7 +11,7 @@ def register(commands: Commands) -> None:
     bench = commands.add_parser("bench", help="time translation, training and recolouring")
     bench.add_argument("--repeats", type=int, choices=range(1, 100), default=3, metavar="N")
     bench.add_argument("--cases", nargs="+", choices=CASES, default=CASES, metavar="CASE")
-    bench.add_argument("--no-compile", action="store_true", help="start sooner, on both sides")
+    bench.add_argument("--no-compile", action="store_true", help="use no compiler and no OpenVINO")
     bench.set_defaults(run=_bench)
 
     random = commands.add_parser("random-models", help="save full-size models with random weights")
