@@ -15,7 +15,7 @@ def test_the_lookup_table_agrees_with_pot(pictures, rng):
     mapping = fit_map(source, target, 1)
     image = pictures[0].image[40:90, 80:140]
     exact = (mapping.transform(Xs=image.reshape(-1, 3) / 255) * 255).clip(0, 255)
-    looked_up = ColorBank(tabulate(mapping)[None], np.zeros(1)).apply(image, 0)
+    looked_up = ColorBank(lambda _: tabulate(mapping), np.zeros(1)).apply(image, 0)
     assert np.abs(exact - image.reshape(-1, 3)).mean() > 5
     assert np.abs(looked_up.reshape(-1, 3) - exact).max() < 1
 

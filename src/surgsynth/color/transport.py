@@ -13,7 +13,7 @@ from surgsynth.data.catalog import Catalog, list_labelled
 from surgsynth.data.frames import evenly_spaced
 from surgsynth.data.images import read_rgb
 from surgsynth.data.lens import lens_colors
-from surgsynth.progress import in_threads, progress
+from surgsynth.progress import in_threads
 from surgsynth.runtime import Runtime
 from surgsynth.seeding import rng_for, shuffled
 
@@ -41,6 +41,8 @@ def tabulate(mapping: MappingTransport) -> np.ndarray:
 def fit_bank(
     scenes: Catalog, palettes: np.ndarray, settings: Recolor, seed: int, threads: int
 ) -> ColorBank:
+    """Each map is fitted when it is first used, so that the first image waits for only its own."""
+
     def sample(number: int) -> np.ndarray:
         image = read_rgb(Path(scenes.items[number].path))
         return lens_colors(image, COLORS_PER_SCENE, rng_for(seed, "scene colors", number))
@@ -49,19 +51,18 @@ def fit_bank(
     colors = np.concatenate(list(in_threads(sample, numbers, threads))) / 255
     cases = shuffled(range(len(palettes)), seed, "maps")[: settings.maps]
 
-    def table(case: int) -> np.ndarray:
-        source = rng_for(seed, "map", case).choice(colors, settings.samples)
-        target = palettes[case, : settings.samples] / 255
+    def table(number: int) -> np.ndarray:
+        source = rng_for(seed, "map", cases[number]).choice(colors, settings.samples)
+        target = palettes[cases[number], : settings.samples] / 255
         return tabulate(fit_map(source, target, settings.regularization))
 
     # POT's line search warns at every stall.
-    with warnings.catch_warnings(action="ignore"):
-        tables = list(progress(in_threads(table, cases, threads), "colour maps", len(cases)))
-    return ColorBank(np.stack(tables), np.array(cases))
+    warnings.filterwarnings("ignore", module=r"ot\.")
+    return ColorBank(table, np.array(cases))
 
 
 def fit_colors(
     scenes: Path, frames: Path, settings: Recolor, seed: int, out: Path, runtime: Runtime
 ) -> None:
     catalog, palettes = list_labelled(Source(path=scenes)), np.load(frames / "palettes.npy")
-    fit_bank(catalog, palettes, settings, seed, runtime.threads).save(out)
+    fit_bank(catalog, palettes, settings, seed, runtime.threads).save(out, runtime.threads)
