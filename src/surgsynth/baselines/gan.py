@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from surgsynth.config.rivals import Gan
@@ -17,6 +16,7 @@ from surgsynth.files import write_json
 from surgsynth.runtime import Runtime, named
 from surgsynth.training.loop import Trainer
 from surgsynth.training.task import Batch, Objective, Task
+from surgsynth.training.weights import save_weights
 
 WEIGHTS = "generator.safetensors"
 ENLARGEMENT = 286 / 256
@@ -92,6 +92,5 @@ def train_gan(
     trainer.run(task, "contest")
     trainer.write_curves(curves)
     out.mkdir(parents=True)
-    weights = contest.generator.state_dict()
-    save_file({key: value.contiguous() for key, value in weights.items()}, out / WEIGHTS)
+    save_weights(contest.generator, out / WEIGHTS)
     write_json(out / "settings.json", settings.model_dump())

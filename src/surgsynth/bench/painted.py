@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 from diffusers import AutoencoderKL, ControlNetModel, LCMScheduler
-from safetensors.torch import save_file
 
 from surgsynth.bench.case import Case, Side, write_scenes
 from surgsynth.config import paint
@@ -18,6 +17,7 @@ from surgsynth.paint.folder import LOOKS, WEIGHTS, PainterInfo
 from surgsynth.paint.looks import look_of
 from surgsynth.paint.network import Painter
 from surgsynth.runtime import Runtime
+from surgsynth.training.weights import save_weights
 from surgsynth.translate.consistency import ConsistencyTranslator
 from surgsynth.translate.painted import PaintTranslator
 from surgsynth.translate.runner import Translator, run_translator
@@ -34,7 +34,7 @@ def painted_case(
     painter, student, settings = work / "painter", work / "student", paint.Painter()
     painter.mkdir()
     PainterInfo(size=shape, width=settings.width, levels=settings.levels, critic="").write(painter)
-    save_file(Painter(settings.width, settings.levels).state_dict(), painter / WEIGHTS)
+    save_weights(Painter(settings.width, settings.levels), painter / WEIGHTS)
     np.save(painter / LOOKS, [look_of(read_rgb(Path(catalog.items[0].path)))])
     unet = small_unet(SMALL_WIDTHS)
     control: ControlNetModel = new_controlnet(unet)

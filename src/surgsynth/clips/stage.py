@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from surgsynth.clips.steady import frame_by_frame, steadily
+from surgsynth.clips.steady import Translated, frame_by_frame, steadily
 from surgsynth.data.catalog import Catalog
 from surgsynth.data.clips import read_clip, written_clips
 from surgsynth.data.images import opened, pngs_in
@@ -41,8 +41,11 @@ def translate_clips(
     def translated() -> Iterator[tuple[Scene, Path]]:
         for clip, items in clips.items():
             frames = _named(clip, catalog, items)
+            results: Iterator[Translated]
             if carry is None:
-                results = frame_by_frame(translator, frames)
+                # These are only scored.
+                stills = frame_by_frame(translator, frames)
+                results = ((replace(s, depth=None, instances=None), image) for s, image in stills)
             else:
                 results = steadily(translator, clip, frames, carry)
             for scene, image in results:

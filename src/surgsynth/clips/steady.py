@@ -17,6 +17,8 @@ from surgsynth.data.moment import Moment
 from surgsynth.errors import UserError
 from surgsynth.translate.runner import Translator
 
+Translated = tuple[Scene, np.ndarray]
+
 
 class Noises:
     """Each noise that a translator asks for, moved on to the frame that it is asked for."""
@@ -33,9 +35,7 @@ class Noises:
         return noise.field()
 
 
-def frame_by_frame(
-    translator: Translator, scenes: Iterator[Scene]
-) -> Iterator[tuple[Scene, np.ndarray]]:
+def frame_by_frame(translator: Translator, scenes: Iterator[Scene]) -> Iterator[Translated]:
     while batch := list(islice(scenes, translator.batch_size)):
         images = translator.translate([translator.prepare(scene) for scene in batch])()[0]
         for scene, image in zip(batch, images, strict=True):
@@ -46,7 +46,7 @@ def frame_by_frame(
 
 def steadily(
     translator: Translator, clip: str, scenes: Iterator[Scene], carry: float
-) -> Iterator[tuple[Scene, np.ndarray]]:
+) -> Iterator[Translated]:
     """Colours, prompt and blend are drawn once, and the noise moves with the surfaces.
 
     Then `carry` of the change to each frame is the change to the frame before, moved likewise.
@@ -59,10 +59,15 @@ def steadily(
             noises.flows.pop(number - translator.batch_size - 1, None)
             yield replace(scene, moment=Moment(clip, first.image, partial(noises.at, number)))
 
+    frames = frame_by_frame(translator, placed())
+    return _carrying(frames, carry) if carry else frames
+
+
+def _carrying(frames: Iterator[Translated], carry: float) -> Iterator[Translated]:
     before: tuple[np.ndarray, Flow] | None = None
-    for scene, image in frame_by_frame(translator, placed()):
+    for scene, image in frames:
         change = image.astype(np.float32) - scene.image
-        if before and carry:
+        if before:
             back = before[1].reversed()
             share = cv2.erode(np.float32(carry) * ~back.hidden, np.ones((3, 3)))[..., None]
             change += share * (back.pull(before[0], cv2.INTER_LANCZOS4) - change)

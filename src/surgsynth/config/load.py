@@ -102,6 +102,14 @@ def validated(model: type[S], values: object, origin: str) -> S:
     return _validated(model, values, [], origin)
 
 
+def from_storage(model: type[S], values: object, file: Path) -> S:
+    """For a model's or a data set's description, whose `format` defaults to the newest known."""
+    stored = values.get("format") if isinstance(values, dict) else None
+    if isinstance(stored, int) and stored > model.model_fields["format"].default:
+        raise BadFile(file.parent, "was saved by a newer surgsynth; upgrade to read it")
+    return validated(model, values, str(file))
+
+
 def _validated(model: type[S], values: object, layers: list[Layer], origin: str) -> S:
     try:
         return model.model_validate(values)

@@ -1,4 +1,4 @@
-"""Settings of earlier releases that no longer exist. A study that has them opens without them."""
+"""Settings that a stored study may hold, and that are ignored with a warning."""
 
 from typing import Any
 

@@ -101,7 +101,7 @@ class Study(Section):
     @model_validator(mode="after")
     def _consistent(self) -> "Study":
         if "methods" not in self.model_fields_set and self.partial_judges:
-            # Such a study is older than the painter, and goes on without it.
+            # DINOv2 cannot judge it, and it was not asked for by name.
             self.methods.remove("painted")
         if problems := list(self._contradictions()):
             raise ValueError("\n  - ".join(problems))

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from safetensors.torch import load_file
+from torch import Tensor
 from torch.utils.data import default_collate
 
 from surgsynth.config.paint import PainterTraining
@@ -25,6 +25,7 @@ from surgsynth.runtime import Runtime
 from surgsynth.seeding import rng_for
 from surgsynth.training.loop import Trainer
 from surgsynth.training.task import Batch, Objective, Task
+from surgsynth.training.weights import save_weights
 
 BETAS, AVERAGING = (0.5, 0.99), 0.99
 # The scene is held at this many places along the picture's shorter side. Finer detail is free.
@@ -111,9 +112,5 @@ def train_painter(
     critic = model_title(settings.critic)
     PainterInfo(size=shape, width=settings.width, levels=settings.levels, critic=critic).write(out)
     np.save(out / LOOKS, data.looks)
-    _save(average, out / WEIGHTS)
-    _save(game.critic, out / CRITIC)
-
-
-def _save(network: nn.Module, file: Path) -> None:
-    save_file({key: value.contiguous() for key, value in network.state_dict().items()}, file)
+    save_weights(average, out / WEIGHTS)
+    save_weights(game.critic, out / CRITIC)

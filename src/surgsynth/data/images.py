@@ -184,3 +184,11 @@ def as_bytes(unit_range: np.ndarray) -> np.ndarray:
 def pngs_in(folder: Path) -> Sequence[Path]:
     """The images of a folder that the workflow wrote."""
     return sorted(folder.glob("[!.]*.png"))
+
+
+def of_shape(plane: np.ndarray, shape: Shape, file: Path) -> np.ndarray:
+    """A mask or a map, which has to be as large as its image."""
+    if shape_of(plane) != shape:
+        mine, its = ("{}x{}".format(*one) for one in (shape_of(plane), shape))
+        raise BadFile(file, f"is {mine}, but its image is {its}")
+    return plane

@@ -9,7 +9,7 @@ from PIL import Image
 from pydantic import BaseModel, Field, RootModel
 
 from surgsynth.config.load import validated
-from surgsynth.data.images import Shape, read_stored, shape_of, write_png
+from surgsynth.data.images import Shape, of_shape, read_stored, write_png
 from surgsynth.data.item import Item
 from surgsynth.errors import BadFile
 from surgsynth.files import read_json, write_json
@@ -70,10 +70,7 @@ def _whole_numbers(file: Path, shape: Shape, colors: dict[int, int]) -> np.ndarr
         raise BadFile(file, "is a JPEG, which blurs the objects' numbers; save it as PNG")
     if isinstance(stored, Image.Image) and stored.mode in ("RGBA", "LA"):
         stored = np.asarray(stored)[..., :-1] * (np.asarray(stored)[..., -1:] > 0)
-    values = np.asarray(stored)
-    if shape_of(values) != shape:
-        mine, its = ("{}x{}".format(*one) for one in (shape_of(values), shape))
-        raise BadFile(file, f"is {mine}, but its image is {its}")
+    values = of_shape(np.asarray(stored), shape, file)
     if values.ndim == 3 and (values == values[..., :1]).all():
         values = values[..., 0]
     if not np.isfinite(values).all() or (values != np.round(values)).any() or values.min() < 0:

@@ -10,6 +10,7 @@ from surgsynth.data.flow import Flow
 from surgsynth.data.images import (
     IGNORE,
     as_bytes,
+    of_shape,
     read_plane,
     read_rgb,
     resize,
@@ -97,7 +98,7 @@ def _read_labels(catalog: Catalog, item: Item, image: np.ndarray) -> tuple[np.nd
         lookup = np.full(256, IGNORE, np.uint8)
         lookup[list(own.classes.values())] = [table.classes[name] for name in own.classes]
         mask = lookup[mask]
-    return _same_shape(mask, image, files[""]), flaws
+    return of_shape(mask, shape_of(image), files[""]), flaws
 
 
 def _join_binary(files: dict[str, Path], table: LabelTable, image: np.ndarray) -> np.ndarray:
@@ -105,15 +106,8 @@ def _join_binary(files: dict[str, Path], table: LabelTable, image: np.ndarray) -
     for label, path in files.items():
         if (index := table.index_of(label)) is None:
             raise BadFile(path, f"is a mask of `{label}`, which the label table lacks")
-        organ = _same_shape(read_binary(path), image, path)
+        organ = of_shape(read_binary(path), shape_of(image), path)
         mask[organ] = index
         mask[organ & claimed] = IGNORE
         claimed |= organ
-    return mask
-
-
-def _same_shape(mask: np.ndarray, image: np.ndarray, path: Path) -> np.ndarray:
-    if shape_of(mask) != shape_of(image):
-        mine, its = ("{}x{}".format(*shape_of(array)) for array in (mask, image))
-        raise BadFile(path, f"is {mine}, but its image is {its}")
     return mask

@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from surgsynth.config.load import validated
-from surgsynth.errors import BadFile
+from surgsynth.config.load import from_storage
 from surgsynth.files import read_json, write_json
 
 FORMAT = 1
@@ -41,10 +40,8 @@ class DatasetRecord(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> "DatasetRecord":
         stored = read_json(folder / RECORD)
-        if stored.get("format", 0) > FORMAT:
-            raise BadFile(folder, "was saved by a newer surgsynth; upgrade to read it")
         implied = {"real_content": real_content_of(stored.get("method", ""))}
-        return validated(cls, implied | stored, str(folder / RECORD))
+        return from_storage(cls, implied | stored, folder / RECORD)
 
 
 def real_content_of(method: str) -> Literal["tissue"] | None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from surgsynth.config.load import validated
+from surgsynth.config.load import from_storage
 from surgsynth.config.sections import ControlKind, Section, Size
 from surgsynth.errors import BadFile
 from surgsynth.files import read_json, write_json
@@ -30,10 +30,7 @@ class ModelInfo(Section):
         if not (folder / INFO).is_file():
             fix = "use results/<study>/models/*/student, or the painter beside it"
             raise BadFile(folder, f"is not a trained model; {fix}")
-        info = read_json(folder / INFO)
-        if isinstance(info, dict) and info.get("format", 0) > FORMAT:
-            raise BadFile(folder, "was saved by a newer surgsynth; upgrade to read it")
-        return validated(cls, info, str(folder / INFO))
+        return from_storage(cls, read_json(folder / INFO), folder / INFO)
 
 
 def save_network(network: Any, folder: Path) -> None:

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
-from surgsynth.config.load import validated
+from surgsynth.config.load import from_storage
 from surgsynth.config.sections import Section, Size
-from surgsynth.errors import BadFile
 from surgsynth.files import read_json, write_json
 
 FORMAT = 1
@@ -26,10 +25,7 @@ class PainterInfo(Section):
 
     @classmethod
     def read(cls, folder: Path) -> "PainterInfo":
-        stored = read_json(folder / INFO)
-        if isinstance(stored, dict) and stored.get("format", 0) > FORMAT:
-            raise BadFile(folder, "was saved by a newer surgsynth; upgrade to read it")
-        return validated(cls, stored, str(folder / INFO))
+        return from_storage(cls, read_json(folder / INFO), folder / INFO)
 
 
 def is_painter(folder: Path) -> bool:

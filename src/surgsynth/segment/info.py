@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from surgsynth.config.load import validated
+from surgsynth.config.load import from_storage
 from surgsynth.data.images import Shape
 from surgsynth.errors import BadFile
 from surgsynth.files import read_json, write_json
@@ -63,9 +63,7 @@ class SegmenterInfo(BaseModel):
         if not isinstance(stored, dict) or "classes" not in stored:
             fix = "name results/<study>/models/<domain>/segmenter, or the labeller beside it"
             raise BadFile(folder, f"is not a segmenter or a labeller; {fix}")
-        if stored.get("format", 0) > FORMAT:
-            raise BadFile(folder, "was saved by a newer surgsynth; upgrade to read it")
-        return validated(cls, stored, str(folder / INFO))
+        return from_storage(cls, stored, folder / INFO)
 
 
 def numbered(names: list[str]) -> dict[str, int]:

@@ -9,7 +9,7 @@ import numpy as np
 import timm
 import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from surgsynth import hub
@@ -17,6 +17,7 @@ from surgsynth.device import choose_compute
 from surgsynth.runtime import Runtime
 from surgsynth.segment.info import WEIGHTS, SegmenterInfo
 from surgsynth.segment.pixels import normalise
+from surgsynth.training.weights import save_weights
 
 STRIDE = 32
 
@@ -87,7 +88,7 @@ def logits_of(model: nn.Module, pixels: Tensor) -> Tensor:
 
 def save_model(model: nn.Module, info: SegmenterInfo, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    save_file({key: value.contiguous() for key, value in model.state_dict().items()}, out / WEIGHTS)
+    save_weights(model, out / WEIGHTS)
     info.write(out)
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
 from torch import Tensor
 
 from surgsynth.config.segment import Encoding, SelfTraining
@@ -30,6 +29,7 @@ from surgsynth.segment.rare import odds_gains, with_gains
 from surgsynth.segment.snap import Snapper
 from surgsynth.training.loop import Trainer
 from surgsynth.training.task import Batch, Objective, Task
+from surgsynth.training.weights import save_weights
 
 CONFIDENT, SNAP_WEIGHT, WEIGHT_DECAY, DICE_WEIGHT = 0.7, 0.7, 0.05, 0.5
 # With this many labelled frames, real masks make up half of the examples.
@@ -124,7 +124,7 @@ def train_labeller(
         example = partial(_example, list(sources.values()), shares, bank)
         trainer.run(Task([objective], example), f"labeller, round {number}", more_follows=True)
     out.mkdir(parents=True)
-    save_file({key: value.contiguous() for key, value in head.state_dict().items()}, out / WEIGHTS)
+    save_weights(head, out / WEIGHTS)
     SegmenterInfo(
         architecture="labeller",
         encoder=encoding.backbone,
