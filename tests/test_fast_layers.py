@@ -5,13 +5,11 @@ from functools import partial
 
 import pytest
 import torch
-import torch.nn.functional as F
 from diffusers import AutoencoderKL, UNet2DConditionModel
 from helpers import run
 from torch import nn
 
 from surgsynth.device import Compute
-from surgsynth.fast_layers.resnet import FusedResnet, activated
 from surgsynth.fast_layers.streamline import DoubledThen, FoldedUpsample, streamlined
 from surgsynth.fast_layers.winograd import WinogradConv
 
@@ -36,16 +34,6 @@ def error(result, exact):
 def test_winograd_is_a_convolution(shape, bias):
     layer, pixels = nn.Conv2d(3, 5, 3, padding=1, bias=bias), torch.randn(shape[0], 3, *shape[1:])
     assert torch.allclose(WinogradConv(layer)(pixels), layer(pixels), atol=3e-5)
-
-
-@pytest.mark.parametrize(("offset", "gain"), [(0, 1), (100, 1), (0, 300)])
-@pytest.mark.parametrize("shape", [(1, 1), (37, 50)])
-def test_fused_norm_and_activation(offset, gain, shape):
-    norm, features = nn.GroupNorm(4, 24), torch.randn(2, 24, *shape) + offset
-    norm.requires_grad_(False).weight.normal_(0, gain)
-    norm.bias.normal_()
-    result = activated(norm, features)
-    assert error(result, F.silu(norm.double()(features.double()))) < 2e-5
 
 
 def wide_unet(width=256):
@@ -89,9 +77,9 @@ def test_whole_networks_are_about_as_exact_as_stock_bfloat16(build, run):
 @pytest.mark.parametrize(
     ("build", "run", "swapped"),
     [
-        (wide_unet, run_unet, {WinogradConv, FusedResnet, DoubledThen}),
-        (partial(wide_unet, 32), run_unet, {FusedResnet, FoldedUpsample}),
-        (wide_vae, run_decoder, {WinogradConv, FusedResnet, DoubledThen}),
+        (wide_unet, run_unet, {WinogradConv, DoubledThen}),
+        (partial(wide_unet, 32), run_unet, {FoldedUpsample}),
+        (wide_vae, run_decoder, {WinogradConv, DoubledThen}),
     ],
 )
 @pytest.mark.parametrize("shape", [(4, 6), (5, 6)])

@@ -5,13 +5,11 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from diffusers.models.resnet import ResnetBlock2D
 from diffusers.models.upsampling import Upsample2D
 from torch import Tensor, nn
 
 from surgsynth.device import Compute, M
 from surgsynth.fast_layers.kernels import follow_torch_threads
-from surgsynth.fast_layers.resnet import FusedResnet, suits_fusing
 from surgsynth.fast_layers.winograd import WinogradConv, suits_winograd
 
 
@@ -72,9 +70,6 @@ def _for_float32_cpu(layer: Any) -> nn.Module | None:
         if not suits_winograd(layer.convolution):
             return layer
         return DoubledThen(WinogradConv(layer.convolution))
-    if isinstance(layer, ResnetBlock2D) and suits_fusing(layer):
-        _swap(layer, _for_float32_cpu)
-        return FusedResnet(layer)
     if isinstance(layer, nn.Conv2d) and suits_winograd(layer):
         return WinogradConv(layer)
     return None
