@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import CPU, SHAPE, train_tiny_models
+from smoke_run import folder  # noqa: F401 (a fixture)
 
 from surgsynth.simulate.render import render_scene, simulate_scenes
 
@@ -29,9 +30,8 @@ def pictures():
 
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("scenes")
-    simulate_scenes(6, SHAPE, 0, folder, CPU)
-    return folder
+    simulate_scenes(6, SHAPE, 0, out := tmp_path_factory.mktemp("scenes"), CPU)
+    return out
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from helpers import SHAPE
+from helpers import SHAPE, images_in
 
 from surgsynth.cli import main
 from surgsynth.config.load import read_study
@@ -42,9 +42,14 @@ def test_data_sets_are_exported_whole(tmp_path, method, is_private):
     assert (out / "PRIVATE.md").exists() == is_private
 
 
-def test_a_model_keeps_its_description():
+def test_a_model_keeps_its_description_and_translates(trained, scenes, tmp_path):
     stored = json.loads((OLD / "student" / "surgsynth.json").read_text())
     assert stored.items() <= ModelInfo.read(OLD / "student").model_dump(mode="json").items()
+    # The weights are diffusers' own format, so new ones stand in for them.
+    model, out = shutil.copytree(trained / "student", tmp_path / "student"), tmp_path / "out"
+    shutil.copy(OLD / "student" / "surgsynth.json", model)
+    assert not main(["translate", *map(str, ("--model", model, "--scenes", scenes, "--out", out))])
+    assert images_in(out).keys() == images_in(scenes).keys()
 
 
 def test_a_study_that_scores_with_dinov2_goes_on_without_the_painter():
