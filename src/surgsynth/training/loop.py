@@ -66,7 +66,11 @@ class Trainer:
         saved_at = ready_at = time.monotonic()
         started, paces = saved_at - self.seconds, []
         networks = [objective.module for objective in task.objectives]
-        with _catching_stops() as signals, faster_convolutions(networks, self.compute):
+        with (
+            _catching_stops() as signals,
+            _flushing_denormals(),
+            faster_convolutions(networks, self.compute),
+        ):
             for step, batches in work:
                 rate_factor = self._rate_factor(step) * task.rate_factor(step)
                 self._step(step, rate_factor, batches, learners, wrapped)
@@ -198,3 +202,13 @@ def _catching_stops() -> Iterator[list[int]]:
     finally:
         for kind, handler in before.items():
             signal.signal(kind, handler)
+
+
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """A sure network has gradients below 1e-38, on which Intel's CPUs are many times slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
