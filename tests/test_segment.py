@@ -117,17 +117,6 @@ def test_a_segmenter_learns_and_another_starts_from_its_weights(work, tmp_path):
     assert max(dice(work, row(work, tmp_path / "anew", Phase(), rate=1e-9)).values()) < 0.4
 
 
-def test_beside_many_patients_the_mix_takes_both_phases_steps(work, tmp_path, monkeypatch):
-    monkeypatch.setattr("surgsynth.config.rows.MANY_PATIENTS", 3)
-    first, mixed = row(work, tmp_path / "first", Phase()), Phase("simulated", worth=3)
-    given = {"manifest": work / "scenes" / "manifest.csv"}
-    many = row(work, tmp_path / "many", mixed, 3, steps=2, start=first, **given)
-    alike = row(work, tmp_path / "alike", Phase("simulated", 0.5), 3, steps=4, **given)
-    assert (many / WEIGHTS).read_bytes() == (alike / WEIGHTS).read_bytes()
-    few = row(work, tmp_path / "few", mixed, 2, steps=2, start=first, **given)
-    assert len((few / "losses.csv").read_text().splitlines()) == 1 + 2
-
-
 @pytest.mark.parametrize("share", [0, 0.25, 1])
 def test_sources_are_mixed_as_told(work, rng, share):
     files = pngs_in(work / "scenes" / "images")

@@ -6,7 +6,6 @@ from typing import Literal
 from surgsynth.config.methods import METHODS
 
 Augmentation = Literal["none", "color", "spatial"]
-MANY_PATIENTS = 10
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,6 @@ class Phase:
 
     def share_beside(self, patients: int) -> float:
         return self.worth / (self.worth + patients) if self.worth else self.synthetic_share
-
-    def starts_afresh(self, patients: int) -> bool:
-        """Beside many labels, a first phase on the set alone costs more than it teaches."""
-        return bool(self.worth) and patients >= MANY_PATIENTS
-
-    def length_beside(self, patients: int) -> int:
-        return self.length * (2 if self.starts_afresh(patients) else 1)
 
     @property
     def uses_real(self) -> bool:

@@ -151,8 +151,7 @@ def _downstream(rows: pd.DataFrame) -> Table:
         "size; a miss is a class that only one of prediction and truth shows in a frame, and costs "
         "the frame's diagonal. The gain is over the best real-only row or, with no labelled video, "
         "over the untranslated scenes. It has a 95% interval over patients and seeds. In a mixed "
-        "phase, the synthetic set gets the share of three labelled videos. From ten videos on, "
-        "that phase takes all the steps."
+        "phase, the synthetic set gets the share of three labelled videos."
     ) + FALSE_ALARM_NOTE * len(_false_alarms(rows))
     labels = ["Domain", "Model", "Labelled videos", "Training"]
     table = Table("downstream", caption, labels, [*OVERLAP, *_false_alarms(rows), Column(GAIN)])

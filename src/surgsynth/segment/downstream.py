@@ -34,9 +34,7 @@ def train_row(
     start: Path | None = None,
 ) -> None:
     """`manifest` is the synthetic set's, and `start` the model of an earlier phase."""
-    count = patients_within(labelled, patients)
-    start = None if phase.starts_afresh(count) else start
-    mix, share = [], phase.share_beside(count)
+    mix, share = [], phase.share_beside(patients_within(labelled, patients))
     if manifest:
         mix.append((synthetic_images(manifest, scene_classes, shape), share))
     if phase.uses_real:
@@ -47,10 +45,10 @@ def train_row(
         encoder=settings.encoder,
         classes=numbered(["other", *names]),
         size=shape,
-        labelled_patients=count,
+        labelled_patients=patients_within(labelled, patients),
     )
     compute = choose_compute(runtime)
-    settings = settings.model_copy(update={"steps": settings.steps * phase.length_beside(count)})
+    settings = settings.model_copy(update={"steps": settings.steps * phase.length})
     trainer = Trainer(settings, seed, compute, runtime)
     model = compute.trainable(build_network(info, settings.pretrained, start)).train()
     loss = supervised_loss(model, trainer)

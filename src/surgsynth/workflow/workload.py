@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from surgsynth.config.methods import METHODS
 from surgsynth.config.paint import MOST_FRAMES
-from surgsynth.config.rows import FAST, LABELLER, MANY_PATIENTS, ROWS, Run
+from surgsynth.config.rows import FAST, LABELLER, ROWS, Run
 from surgsynth.data.check import expected_frames
 from surgsynth.data.frames import by_video, capped
 from surgsynth.workflow.plan import Plan
@@ -36,13 +36,7 @@ class Workload:
         """For one fold. None for a rule whose work does not grow with the study."""
         study, own, stage = self.study, self.own, rule.partition("_")[0]
         if rule == "downstream_train":
-            # Patients are counted only when the frames are prepared, so `all` is taken for many.
-            lengths = [
-                ROWS[run.row].phase.length_beside(
-                    MANY_PATIENTS if run.budget == "all" else int(run.budget)
-                )
-                for run in self._runs(kind)
-            ]
+            lengths = [ROWS[run.row].phase.length for run in self._runs(kind)]
             return Load(len(lengths), sum(lengths) * study.downstream.steps, "steps")
         if rule in ("label_train", "segmenter_train"):
             is_fast, labeller = stage == FAST, study.labeller
